@@ -1,0 +1,1 @@
+"""Torch: torsos, heads, the shared network and its optimizers."""

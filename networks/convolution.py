@@ -1,0 +1,145 @@
+"""Convolution with ReLU, forward and backward, compiled for small batches on one core.
+
+A convolution is the matrix product `patches @ weights`, where `patches[pixel, tap]` is
+`image[corners[pixel] + taps[tap]]`. Reading through those two tables of offsets saves building the patches,
+and one product routine then serves the output and both gradients. Images are flat and channels-last.
+"""
+
+import numpy as np
+from numba import njit
+from torch import Tensor, from_numpy, nn
+
+from networks.lanes import WIDTH, add_to, load, multiply_add, zeros
+
+_FLAT, _MATRIX, _OFFSETS = "float32[::1]", "float32[:, ::1]", "uint64[::1]"
+
+
+@njit(f"void({_FLAT}, {_OFFSETS}, {_OFFSETS}, {_FLAT}, {_FLAT}, {_OFFSETS}, {_OFFSETS})", nogil=True, cache=True)
+def _add_product(
+    a: np.ndarray,
+    a_rows: np.ndarray,
+    a_columns: np.ndarray,
+    b: np.ndarray,
+    out: np.ndarray,
+    out_rows: np.ndarray,
+    out_columns: np.ndarray,
+) -> None:
+    """`out += a @ b`. `b` is dense; the columns of `out` must lie side by side in runs of 16."""
+    last, width = len(a_rows) - 1, len(out_columns)
+    # Six rows of sixteen sums fill the registers of AVX2.
+    for i in range(0, last + 1, 6):
+        r0, r1, r2 = a_rows[i], a_rows[min(i + 1, last)], a_rows[min(i + 2, last)]
+        r3, r4, r5 = a_rows[min(i + 3, last)], a_rows[min(i + 4, last)], a_rows[min(i + 5, last)]
+        for j in range(0, width, WIDTH):
+            s0 = s1 = s2 = s3 = s4 = s5 = zeros()
+            for k in range(len(a_columns)):
+                column, lanes = a_columns[k], load(b, k * width + j)
+                s0 = multiply_add(a[r0 + column], lanes, s0)
+                s1 = multiply_add(a[r1 + column], lanes, s1)
+                s2 = multiply_add(a[r2 + column], lanes, s2)
+                s3 = multiply_add(a[r3 + column], lanes, s3)
+                s4 = multiply_add(a[r4 + column], lanes, s4)
+                s5 = multiply_add(a[r5 + column], lanes, s5)
+            column = out_columns[j]
+            add_to(out, out_rows[i] + column, s0)
+            if i + 1 <= last:
+                add_to(out, out_rows[i + 1] + column, s1)
+            if i + 2 <= last:
+                add_to(out, out_rows[i + 2] + column, s2)
+            if i + 3 <= last:
+                add_to(out, out_rows[i + 3] + column, s3)
+            if i + 4 <= last:
+                add_to(out, out_rows[i + 4] + column, s4)
+            if i + 5 <= last:
+                add_to(out, out_rows[i + 5] + column, s5)
+
+
+_TABLES = f"UniTuple({_OFFSETS}, 5)"
+
+
+@njit(f"void({_MATRIX}, {_FLAT}, {_FLAT}, {_TABLES}, {_MATRIX})", nogil=True, cache=True)
+def _forward(
+    images: np.ndarray, weights: np.ndarray, bias: np.ndarray, tables: tuple[np.ndarray, ...], outputs: np.ndarray
+) -> None:
+    corners, taps, pixel_rows, _, filters = tables
+    for sample in range(len(images)):
+        output = outputs[sample]
+        for i in range(len(output)):
+            output[i] = bias[i]
+        _add_product(images[sample], corners, taps, weights, output, pixel_rows, filters)
+        for i in range(len(output)):
+            output[i] = np.float32(0) if output[i] < 0 else output[i]  # in this order a NaN stays one
+
+
+@njit(f"void({_MATRIX}, {_MATRIX}, {_MATRIX}, {_FLAT}, {_TABLES}, {_FLAT}, {_FLAT}, {_MATRIX})", nogil=True, cache=True)
+def _backward(
+    images: np.ndarray,
+    outputs: np.ndarray,
+    d_outputs: np.ndarray,
+    transposed_weights: np.ndarray,
+    tables: tuple[np.ndarray, ...],
+    d_weights: np.ndarray,
+    d_bias: np.ndarray,
+    d_images: np.ndarray,
+) -> None:
+    corners, taps, pixel_rows, tap_rows, filters = tables
+    d_sums = np.empty(outputs.shape[1], np.float32)
+    for sample in range(len(images)):
+        output, d_output = outputs[sample], d_outputs[sample]
+        for i in range(len(d_sums)):
+            d_sums[i] = d_output[i] * np.float32(output[i] > 0)
+            d_bias[i] += d_sums[i]
+        _add_product(images[sample], taps, corners, d_sums, d_weights, tap_rows, filters)
+        if len(d_images):
+            d_images[sample][:] = 0
+            _add_product(d_sums, pixel_rows, filters, transposed_weights, d_images[sample], corners, taps)
+
+
+def _offsets(*axes: tuple[int, int]) -> np.ndarray:
+    """The flat offsets of a grid, given each axis as (count, stride)."""
+    counts, strides = zip(*axes, strict=True)
+    return np.array(strides @ np.indices(counts).reshape(len(axes), -1), np.uint64)
+
+
+class CompiledConvolution:
+    """Runs a `Conv2d` without padding, and the ReLU after it.
+
+    A network's `first` layer reads channels-first, as frames are stacked, and has no input gradient.
+    """
+
+    def __init__(self, layer: nn.Conv2d, height: int, width: int, first: bool) -> None:
+        filters, channels, kernel, _ = layer.weight.shape
+        if filters % WIDTH or not (first or channels % WIDTH == 0):
+            raise ValueError(f"channel counts must be multiples of {WIDTH}")
+        assert layer.bias is not None
+        stride = layer.stride[0]
+        self.height, self.width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        self.input_size, self.output_size = height * width * channels, self.height * self.width * filters
+        down, across, deeper = (width, 1, height * width) if first else (width * channels, channels, 1)
+        corners = _offsets((self.height, stride * down), (self.width, stride * across))
+        taps = _offsets((kernel, down), (kernel, across), (channels, deeper))
+        pixel_rows, tap_rows = _offsets((len(corners), filters)), _offsets((len(taps), filters))
+        self._tables = (corners, taps, pixel_rows, tap_rows, _offsets((filters, 1)))
+        self._source_weights, self._source_bias = layer.weight.detach().numpy(), layer.bias.detach().numpy()
+        self._weights = np.empty((kernel, kernel, channels, filters), np.float32)
+        self._transposed_weights = np.empty((filters, kernel, kernel, channels), np.float32)
+        self._bias = np.empty((len(corners), filters), np.float32)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes the layer's present weights, in the orders that the products read them."""
+        self._weights[:] = self._source_weights.transpose(2, 3, 1, 0)
+        self._transposed_weights[:] = self._source_weights.transpose(0, 2, 3, 1)
+        self._bias[:] = self._source_bias
+
+    def forward(self, images: np.ndarray, outputs: np.ndarray) -> None:
+        _forward(images, self._weights.ravel(), self._bias.ravel(), self._tables, outputs)
+
+    def backward(
+        self, images: np.ndarray, outputs: np.ndarray, d_outputs: np.ndarray, d_images: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
+        """Fills `d_images`, unless it is empty, and returns the gradients of the weight and the bias."""
+        d_weights, d_bias = np.zeros_like(self._weights), np.zeros_like(self._bias)
+        weights = self._transposed_weights.ravel()
+        _backward(images, outputs, d_outputs, weights, self._tables, d_weights.ravel(), d_bias.ravel(), d_images)
+        return from_numpy(d_weights.transpose(3, 2, 0, 1)), from_numpy(d_bias.sum(axis=0))

@@ -1,0 +1,62 @@
+"""A learner's private copy of the shared network."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from networks.heads import Outputs
+from networks.passes import fastest_pass
+from networks.shared import SharedNetwork
+
+
+class LocalNetwork:
+    """Acts and takes gradients with weights that hold still from one `pull` to the next.
+
+    `source` names the shared array to pull from: `weights` or `target`.
+    """
+
+    def __init__(self, shared: SharedNetwork, num_envs: int, source: str = "weights") -> None:
+        self.module = shared.new_module()
+        self._source = shared.arrays[source]
+        self._weights = torch.tensor(self._source).numpy()
+        self._gradient = torch.zeros(len(self._source)).numpy()
+        weights, gradients = shared.by_name(self._weights), shared.by_name(self._gradient)
+        for name, parameter in self.module.named_parameters():
+            parameter.data, parameter.grad = weights[name], gradients[name]
+        self._torso = fastest_pass(self.module.torso)
+        self._memory = self._first_memory = torch.zeros(num_envs, self.module.memory_size)
+
+    def pull(self) -> None:
+        self._weights[:] = self._source
+        self._torso.refresh()
+
+    @torch.no_grad()
+    def act(self, states: np.ndarray, step: int = 0, steps: int = 0) -> Outputs:
+        """The outputs for each environment's state. It moves the LSTM on.
+
+        Give the `step` within a rollout of `steps` if `unroll` is to follow.
+        """
+        if step == 0:
+            self._first_memory = self._memory
+        features = self._torso.keep(states, step, steps) if steps else self._torso.features(states)
+        outputs, self._memory = self.module.step(features, self._memory)
+        return outputs
+
+    def forget(self, environment: int) -> None:
+        """Wipes the LSTM's memory of a game that has ended."""
+        self._memory[environment] = 0
+
+    def unroll(self, states: np.ndarray, game_over: Tensor) -> Outputs:
+        """What `act` gave for a rollout's states, [time, environments, ...], now with a gradient."""
+        features = self._torso.recall(states.reshape(-1, *states.shape[2:])).unflatten(0, states.shape[:2])
+        return self.module.unroll(features, self._first_memory, game_over)
+
+    def __call__(self, states: np.ndarray) -> Outputs:
+        """The outputs for any batch of states. With an LSTM, for each environment's next; the memory stays."""
+        return self.module.step(self._torso.features(states), self._memory)[0]
+
+    def gradient(self, loss: Tensor) -> np.ndarray:
+        """The flat gradient of this loss alone. The next call overwrites it."""
+        self._gradient.fill(0)
+        torch.autograd.backward(loss)
+        return self._gradient

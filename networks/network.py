@@ -1,0 +1,40 @@
+"""An agent's network, as an ordinary torch module."""
+
+import torch
+from torch import Tensor, nn
+
+from networks.heads import Outputs
+
+
+class Network(nn.Module):
+    """A torso, an optional LSTM and a head.
+
+    `memory` is the LSTM's hidden state and cell side by side, [batch, memory_size]. It is zero at the start of
+    a game, and has no columns without an LSTM.
+    """
+
+    def __init__(self, torso: nn.Module, lstm: nn.LSTMCell | None, head: nn.Module) -> None:
+        super().__init__()
+        self.torso, self.lstm, self.head = torso, lstm, head
+        self.memory_size = 2 * lstm.hidden_size if lstm else 0
+
+    def forward(self, states: Tensor, memory: Tensor) -> tuple[Outputs, Tensor]:
+        return self.step(self.torso(states), memory)
+
+    def step(self, features: Tensor, memory: Tensor) -> tuple[Outputs, Tensor]:
+        """The outputs for one step's features, and the memory after it."""
+        if self.lstm is not None:
+            features, cell = self.lstm(features, memory.chunk(2, dim=1))
+            memory = torch.cat([features, cell], dim=1)
+        return self.head(features), memory
+
+    def unroll(self, features: Tensor, memory: Tensor, game_over: Tensor) -> Outputs:
+        """The outputs for features [time, batch, size]; memory is wiped after each step that is `game_over`."""
+        if self.lstm is None:
+            return self.step(features, memory)[0]
+        steps = []
+        for step_features, over in zip(features, game_over, strict=True):
+            outputs, memory = self.step(step_features, memory)
+            memory = memory * ~over[:, None]
+            steps.append(outputs)
+        return Outputs(*map(torch.stack, zip(*steps, strict=True)))

@@ -1,0 +1,89 @@
+"""The one network that all learners read and write."""
+
+import math
+import pickle
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import torch
+from torch import Tensor
+
+from networks.network import Network
+from networks.optimizers import Optimizer, norm
+from networks.shared_memory import SharedArray, SharedCounter
+
+
+class SharedNetwork:
+    """Weights, optimizer statistics and an optional target network: flat, in shared memory, without a lock."""
+
+    def __init__(self, module: Network, optimizer: Optimizer, *, target: bool, num_learners: int) -> None:
+        # As bytes, or multiprocessing would move the module's tensors to named shared memory.
+        self._blueprint = cloudpickle.dumps(module)
+        self._optimizer = optimizer
+        self._shapes = {name: tuple(parameter.shape) for name, parameter in module.named_parameters()}
+        self._buffers = {name: x.numpy() for name, x in module.state_dict().items() if name not in self._shapes}
+        size = sum(map(math.prod, self._shapes.values()))
+        names = ["weights", *optimizer.statistics, *["target"] * target]
+        self._memory = {name: SharedArray(size, np.float32) for name in names}
+        self._last_target_sync = SharedArray(1, np.int64)
+        self._num_learners = num_learners
+        self.pushes = SharedCounter(num_learners)
+        self.__setstate__({})
+        self._write("weights", module.state_dict())
+        if target:
+            self._write("target", module.state_dict())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "arrays"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.arrays = {name: memory.array for name, memory in self._memory.items()}
+
+    def new_module(self) -> Network:
+        """A private module of the right build, with the weights that this network started from."""
+        module: Network = pickle.loads(self._blueprint)
+        return module
+
+    def by_name(self, flat: np.ndarray) -> dict[str, Tensor]:
+        """A view of a flat array for each parameter."""
+        pieces = torch.from_numpy(flat).split([math.prod(shape) for shape in self._shapes.values()])
+        return {name: piece.view(shape) for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)}
+
+    def push(self, learner: int, gradient: np.ndarray, rate: float, max_norm: float | None) -> float:
+        """Clips a gradient and applies it to the shared weights. Returns its norm before the clipping."""
+        length: float = norm(gradient)
+        if not math.isfinite(length):  # checked first, since one NaN here would reach every learner
+            raise FloatingPointError("the gradient is not finite; a lower learning_rate may help")
+        scale = max_norm / length if max_norm is not None and length > max_norm else 1.0
+        self.pushes.add(learner, 1)
+        statistics = [self.arrays[name] for name in self._optimizer.statistics]
+        self._optimizer.step(self.arrays["weights"], gradient, statistics, scale, rate, self.pushes.total())
+        return length
+
+    def sync_target(self, step: int, period: int) -> bool:
+        """Copies the weights to the target network, if nobody has since the last multiple of `period`."""
+        last_sync = self._last_target_sync.array
+        if step // period <= last_sync[0] // period:
+            return False
+        last_sync[0] = step
+        self.arrays["target"][:] = self.arrays["weights"]
+        return True
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of everything, by parameter name. Its `weights` are a state dict for the module."""
+        copies = {name: self.by_name(flat.copy()) for name, flat in self.arrays.items()}
+        copies["weights"] |= {name: torch.tensor(buffer) for name, buffer in self._buffers.items()}
+        return {**copies, "pushes": self.pushes.total(), "last_target_sync": int(self._last_target_sync.array[0])}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restores all but the module's buffers, which never change. No learner may be running."""
+        for name in self.arrays:
+            self._write(name, state[name])
+        self.pushes = SharedCounter(self._num_learners, start=state["pushes"])
+        self._last_target_sync.array[0] = state["last_target_sync"]
+
+    def _write(self, array: str, tensors: dict[str, Tensor]) -> None:
+        for name, view in self.by_name(self.arrays[array]).items():
+            view.copy_(tensors[name])

@@ -1,0 +1,89 @@
+"""Torsos turn states, [batch, phi_length, *state_shape], into features, [batch, size]."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+Shape = tuple[int, ...]
+
+
+class Convolutions(nn.Module):
+    """Subtracts a background from grey frames, scales them, and applies convolutions with ReLU.
+
+    `layers` gives (filters, kernel, stride) for each.
+    """
+
+    background: Tensor
+
+    def __init__(self, shape: Shape, layers: Sequence[tuple[int, int, int]], scale: float) -> None:
+        super().__init__()
+        if len(shape) != 3:
+            raise ValueError("a convolutional network needs pictures; use mlp, or set pixels")
+        channels, height, width = self.shape = shape
+        self.scale = scale
+        self.register_buffer("background", torch.zeros(height, width))
+        self.layers = nn.ModuleList()
+        for filters, kernel, stride in layers:
+            if min(height, width) < kernel:
+                raise ValueError(f"a frame_size of {list(shape[1:])} is too small for it")
+            self.layers.append(nn.Conv2d(channels, filters, kernel, stride))
+            channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        self.size = channels * height * width
+
+    def forward(self, states: Tensor) -> Tensor:
+        images = (states - self.background) * self.scale
+        for layer in self.layers:
+            images = layer(images).relu()
+        return images.permute(0, 2, 3, 1).flatten(1)
+
+
+class ConvolutionalTorso(nn.Module):
+    def __init__(self, convolutions: Convolutions, units: int, layer_norm: bool) -> None:
+        super().__init__()
+        self.convolutions = convolutions
+        self.dense = _dense(convolutions.size, units, layer_norm)
+
+    def forward(self, states: Tensor) -> Tensor:
+        features: Tensor = self.dense(self.convolutions(states))
+        return features
+
+
+class MLP(nn.Module):
+    def __init__(self, shape: Shape, layer_norm: bool, units: int = 128) -> None:
+        super().__init__()
+        self.dense = nn.Sequential(*_dense(math.prod(shape), units, layer_norm), *_dense(units, units, layer_norm))
+
+    def forward(self, states: Tensor) -> Tensor:
+        features: Tensor = self.dense(states.flatten(1).float())
+        return features
+
+
+def _dense(inputs: int, units: int, layer_norm: bool) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, units), *[nn.LayerNorm(units)] * layer_norm, nn.ReLU())
+
+
+def paper(shape: Shape, layer_norm: bool) -> nn.Module:
+    """Mnih et al. 2016, for 84×84 frames."""
+    return ConvolutionalTorso(Convolutions(shape, [(16, 8, 4), (32, 4, 2)], 1 / 255), 256, layer_norm)
+
+
+def nature(shape: Shape, layer_norm: bool) -> nn.Module:
+    """Mnih et al. 2015, for 84×84 frames."""
+    return ConvolutionalTorso(Convolutions(shape, [(32, 8, 4), (64, 4, 2), (64, 3, 1)], 1 / 255), 512, layer_norm)
+
+
+def small(shape: Shape, layer_norm: bool) -> nn.Module:
+    """For 42×42 frames, of which it sees every pixel. A ball is faint at that size, hence the larger scale."""
+    return ConvolutionalTorso(Convolutions(shape, [(16, 6, 3), (32, 3, 2), (32, 3, 1)], 1 / 32), 256, layer_norm)
+
+
+TORSOS: dict[str, Callable[[Shape, bool], nn.Module]] = {"small": small, "paper": paper, "nature": nature, "mlp": MLP}
+
+
+def initialise_orthogonally(torso: nn.Module) -> None:
+    for layer in torso.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+            nn.init.orthogonal_(layer.weight, math.sqrt(2))
+            nn.init.zeros_(layer.bias)
