@@ -1,0 +1,1 @@
+"""Learning: the learner loop, update rules, exploration and buffers."""

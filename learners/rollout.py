@@ -1,0 +1,33 @@
+"""The steps that a learner takes between updates."""
+
+import numpy as np
+import torch
+
+from learners.frame_buffer import FrameBuffer
+
+
+class Rollout:
+    """Indexed by [time, environment], allocated once and overwritten.
+
+    In `states[t]` the agent took `actions[t]`, got `rewards[t]`, and came to `states[t + 1]`, whose value counts
+    by `discounts[t]`. Where a return ends, the discount is zero. Where a time limit ended it, the reward already
+    includes the discounted value of the state that the game was cut in.
+
+    `states` is a NumPy array, which is what networks take; the rest are tensors, for the losses.
+    """
+
+    def __init__(self, length: int, frames: FrameBuffer) -> None:
+        self.length = length
+        shape = (length, frames.shape[0])
+        self.states = np.zeros((length + 1, *frames.shape), frames.dtype)
+        self.actions = torch.zeros(shape, dtype=torch.int64)
+        self.rewards = torch.zeros(shape)
+        self.discounts = torch.zeros(shape)
+        self.game_over = torch.zeros(shape, dtype=torch.bool)
+        self._columns = [column.numpy() for column in (self.actions, self.rewards, self.discounts, self.game_over)]
+
+    def record(
+        self, t: int, actions: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, game_over: np.ndarray
+    ) -> None:
+        for column, row in zip(self._columns, (actions, rewards, discounts, game_over), strict=True):
+            column[t] = row
