@@ -1,0 +1,3 @@
+from async_rl.cli import main
+
+main()

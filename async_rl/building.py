@@ -1,0 +1,110 @@
+"""Builds the environments and the network that a config describes."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from async_rl import plugins
+from async_rl.config.resolve import algorithm_class
+from async_rl.config.schema import Config
+from async_rl.environments.factory import EnvironmentFactory
+from async_rl.errors import BadInput, about_key
+from learners.environment import Environment
+from learners.games import Games
+from networks import torsos
+from networks.heads import PolicyHead, QHead
+from networks.network import Network
+from networks.optimizers import Adam, Optimizer, RMSProp
+from networks.shared import SharedNetwork
+
+_BACKGROUND_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a network must fit: an environment's frames and actions."""
+
+    frame_shape: tuple[int, ...]
+    frame_dtype: str
+    action_names: tuple[str, ...]
+
+    @staticmethod
+    def of(environment: Environment) -> "Interface":
+        shape = tuple(map(int, environment.frame_shape))
+        return Interface(shape, environment.frame_dtype.name, tuple(environment.action_names))
+
+    def check(self, environment: Environment, name: str) -> None:
+        other = Interface.of(environment)
+        if other.action_names != self.action_names:
+            trained, found = " ".join(self.action_names), " ".join(other.action_names)
+            raise BadInput(f"the checkpoint's actions are {trained}, but those of {name} are {found}")
+        if other != self:
+            trained, found = (f"{each.frame_dtype} {list(each.frame_shape)}" for each in (self, other))
+            raise BadInput(f"the checkpoint's frames are {trained}, but those of {name} are {found}")
+
+
+def make_environment(config: Config, index: int = 0) -> Environment:
+    """The `envs_per_learner` environments of learner `index`."""
+    with about_key("env"):
+        return EnvironmentFactory(config)(
+            config.envs_per_learner, (config.seed, index), threaded=config.backend == "thread"
+        )
+
+
+def make_network(config: Config) -> SharedNetwork:
+    """A shared network with fresh weights, for up to `num_learners` learners."""
+    return share(config, new_module(config)[0])
+
+
+def trial_environment(config: Config) -> closing[Environment]:
+    with about_key("env"):
+        return closing(EnvironmentFactory(config)(1, (config.seed,)))
+
+
+def new_module(config: Config) -> tuple[Network, Interface]:
+    with trial_environment(config) as environment:
+        interface = Interface.of(environment)
+        module = build_module(config, interface)
+        if config.subtract_background and isinstance(module.torso, torsos.ConvolutionalTorso):
+            with about_key("env"):
+                module.torso.convolutions.background.copy_(_background(environment, config.seed))
+    return module, interface
+
+
+def build_module(config: Config, interface: Interface) -> Network:
+    shape = (config.phi_length, *interface.frame_shape)
+    with torch.random.fork_rng(devices=[]), about_key("network"):
+        torch.manual_seed(config.seed)
+        if plugins.is_plugin(config.network):
+            torso = plugins.load(config.network)(shape)
+        else:
+            torso = torsos.TORSOS[config.network](shape, config.layer_norm)
+            if config.orthogonal_init:
+                torsos.initialise_orthogonally(torso)
+        with torch.no_grad():
+            features = torso(torch.from_numpy(np.zeros((2, *shape), interface.frame_dtype)))
+        if features.ndim != 2 or len(features) != 2:
+            raise BadInput(f"should return [batch, features], but gave {list(features.shape)} for a batch of 2")
+        size, actions = features.shape[1], len(interface.action_names)
+        is_policy = algorithm_class(config.algorithm).head == "policy"
+        head = PolicyHead(size, actions) if is_policy else QHead(size, actions, config.dueling)
+        return Network(torso, nn.LSTMCell(size, size) if config.lstm else None, head)
+
+
+def share(config: Config, module: Network) -> SharedNetwork:
+    optimizer: Optimizer = RMSProp(config.rmsprop_decay, config.rmsprop_epsilon)
+    if config.optimizer == "adam":
+        optimizer = Adam(config.adam_betas, config.adam_epsilon)
+    target = "target_update_steps" in algorithm_class(config.algorithm).keys and bool(config.target_update_steps)
+    return SharedNetwork(module, optimizer, target=target, num_learners=config.num_learners)
+
+
+def _background(environment: Environment, seed: int) -> torch.Tensor:
+    games, frames = Games(environment, phi_length=1), []
+    for action in np.random.default_rng(seed).integers(len(environment.action_names), size=(_BACKGROUND_STEPS, 1)):
+        games.step(action)
+        frames.append(games.frame_buffer.get_buffer()[0, 0])
+    return torch.from_numpy(np.median(frames, axis=0))

@@ -1,0 +1,86 @@
+"""Reads config files and `key=value` overrides. Values stay text until the schema says what they are."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from async_rl.errors import BadInput, nearest
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the configs inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def find_config(name: str | Path) -> Path:
+    """The file at this path, or the shipped config of this name."""
+    path = Path(name).expanduser()
+    if path.exists() and not path.is_dir():
+        return path
+    shipped = {file.relative_to(SHIPPED).as_posix().removesuffix(".yaml"): file for file in SHIPPED.rglob("*.yaml")}
+    short_name = path.as_posix().removeprefix("configs/").removesuffix(".yaml")
+    if short_name not in shipped:
+        hint = nearest(short_name, shipped) or f"; the shipped ones are {', '.join(sorted(shipped))}"
+        raise BadInput(f"{name} is no config file and no shipped config{hint}")
+    return shipped[short_name]
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    try:
+        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise BadInput(f"{path} is not valid YAML: {_describe(error)}") from error
+    if root is None:
+        raise BadInput(f"{path} is empty; it needs at least an env key, as in 'env: breakout'")
+    if not isinstance(root, yaml.MappingNode):
+        raise BadInput(f"{path} should have a 'key: value' on each line, with a space after the colon")
+    return _unique(((str(key.value), _value(node)) for key, node in root.value), f"in {path}")
+
+
+def read_overrides(words: Iterable[str]) -> dict[str, Any]:
+    return _unique(map(_override, words), "on the command line")
+
+
+def _override(word: str) -> tuple[str, Any]:
+    key, equals, text = (part.strip() for part in word.partition("="))
+    if not key or not equals:
+        raise BadInput(f"'{word}' should have the form key=value")
+    if not text:
+        raise BadInput(f"{key}: has no value; write {key}=null for none")
+    if not text.startswith("[") or key == "run_dir":
+        return key, _text_or_none(text)
+    try:
+        return key, _value(yaml.compose(text, yaml.SafeLoader))
+    except yaml.YAMLError as error:
+        raise BadInput(f"{key}: {text} is no list, like [1, 2]") from error
+
+
+def _value(node: yaml.Node | None, depth: int = 0) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return node.value if node.style else _text_or_none(node.value)
+    if isinstance(node, yaml.SequenceNode) and depth == 0:
+        return [_value(item, depth + 1) for item in node.value]
+    return {}  # no key takes anything nested, so the schema will refuse this by the key's name
+
+
+def _text_or_none(text: str) -> str | None:
+    return None if text.lower() in ("", "~", "null", "none") else text
+
+
+def _unique(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise BadInput(f"{key}: is given twice {where}")
+        values[key] = value
+    return values
+
+
+def _describe(error: yaml.YAMLError) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        snippet = (error.problem_mark.get_snippet(indent=2) or "").splitlines()[0]
+        return f"line {error.problem_mark.line + 1}: {error.problem}:{snippet}"
+    return f"{str(error).splitlines()[0]}; save it as UTF-8"

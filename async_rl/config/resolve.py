@@ -1,0 +1,187 @@
+"""Turns what a user wrote into a whole, checked config."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import joblib
+from pydantic import TypeAdapter, ValidationError
+
+from async_rl import plugins
+from async_rl.config.defaults import Kind, defaults
+from async_rl.config.files import find_config, read_file
+from async_rl.config.schema import Config
+from async_rl.environments.gym import is_picture
+from async_rl.environments.names import gymnasium_spec, parse_atari
+from async_rl.errors import BadInput, about_key, nearest
+from learners.algorithms import ALGORITHMS
+from learners.algorithms.base import Algorithm
+from learners.field_types import Count
+from networks.torsos import TORSOS
+
+ConfigSource = str | Path | Mapping[str, Any] | Config | None
+
+_NAME_KEYS = ("env", "algorithm", "network")
+_ATARI_KEYS = {"sticky_actions", "full_action_space", "noop_max", "press_fire", "life_loss_ends_return"}
+
+
+class UnusedKeyWarning(UserWarning):
+    pass
+
+
+def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
+    """A checked config with every key, from a file, a shipped config's name or a mapping, and overrides."""
+    folders = [Path.cwd()]
+    if isinstance(source, str | Path):
+        path = find_config(source)
+        given = read_file(path)
+        folders.insert(0, path.parent)
+        if isinstance(given.get("run_dir"), str) and Path(given["run_dir"]) == path.parent.resolve():
+            del given["run_dir"]  # a run's own config.yaml starts another run like it
+    else:
+        given = dict(source or {})
+    given = {key: str(value) if isinstance(value, Path) else value for key, value in (given | overrides).items()}
+    for key in _NAME_KEYS:
+        if isinstance(given.get(key), str):
+            given[key] = plugins.anchored(given[key].strip(), [Path.cwd()] if key in overrides else folders)
+    return _resolve(given)
+
+
+def amend(config: Config, overrides: Mapping[str, Any], fixed: Iterable[str]) -> Config:
+    """A stored config with overrides, which may not change the `fixed` keys."""
+    values = dict(config)
+    if "num_learners" in overrides:  # what was left to the defaults follows the new count
+        kind, family = _identify(config.env, config.pixels)[1], _family(algorithm_class(config.algorithm))
+        before, after = (defaults(kind, family, _learners(n)) for n in (config.num_learners, overrides["num_learners"]))
+        values |= {key: after[key] for key in after if values[key] == before[key]}
+    amended = load_config(values, **overrides)
+    for key in fixed:
+        if (old := getattr(config, key)) != (new := getattr(amended, key)):
+            raise BadInput(f"{key}: the checkpoint was trained with {old}, and does not fit {new}")
+    return amended
+
+
+def algorithm_class(name: str) -> type[Algorithm]:
+    found = plugins.load(name) if plugins.is_plugin(name) else ALGORITHMS[name]
+    if not (isinstance(found, type) and issubclass(found, Algorithm) and hasattr(found, "head")):
+        raise BadInput(f"{name} is no subclass of async_rl.Algorithm with a head")
+    return found
+
+
+def validate(values: Mapping[str, Any]) -> Config:
+    """Checks a whole set of keys, and reports all that is wrong at once."""
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise BadInput("\n".join(dict.fromkeys(_describe(problem, values) for problem in error.errors()))) from None
+
+
+def _resolve(given: dict[str, Any]) -> Config:
+    if "env" not in given:
+        validate({"num_learners": 1, **given})  # raises, and names any misspelt key too
+    values = {"algorithm": "a3c", **given}
+    with about_key("env"):
+        values["env"], kind, implied = _identify(_text(values["env"]), _is_on(given.get("pixels")))
+    with about_key("algorithm"):
+        values["algorithm"] = _choice(values["algorithm"], ALGORITHMS)
+        method = algorithm_class(values["algorithm"])
+    if "network" in values:
+        with about_key("network"):
+            values["network"] = _choice(values["network"], TORSOS)
+    if _is_auto(values.setdefault("num_learners", "auto")):
+        values["num_learners"] = _learners("auto")
+
+    base = defaults(kind, _family(method), _learners(values["num_learners"])) | implied
+    config = validate(base | values)
+    usual = {key: base.get(key, field.default) for key, field in Config.model_fields.items()}
+    ignored = {key: why for key, why in _unused(config, method, kind).items() if getattr(config, key) != usual[key]}
+    for key, why in ignored.items():
+        warnings.warn(f"{key}: has no effect {why}", UnusedKeyWarning, stacklevel=3)
+    return validate(dict(config) | {key: usual[key] for key in ignored})
+
+
+def _identify(env: str, pixels: bool) -> tuple[str, Kind, dict[str, Any]]:
+    """The environment's standard name, its kind, and the defaults that its id implies."""
+    if atari := parse_atari(env):
+        return atari.game, "atari", {"sticky_actions": atari.sticky_actions}
+    with closing(gymnasium.make(gymnasium_spec(env))) as trial:
+        return env, "pictures" if pixels or is_picture(trial.observation_space) else "vectors", {}
+
+
+def _family(method: type[Algorithm]) -> str:
+    """The shipped algorithm whose defaults suit this one."""
+    names = {shipped: name for name, shipped in ALGORITHMS.items()}
+    by_head = "a3c" if method.head == "policy" else "n_step_q"
+    return next((names[ancestor] for ancestor in method.__mro__ if ancestor in names), by_head)
+
+
+def _unused(config: Config, method: type[Algorithm], kind: Kind) -> dict[str, str]:
+    """The keys that make no difference to this run, each with the reason."""
+    special = {key for algorithm in ALGORITHMS.values() for key in algorithm.keys}
+    unused = dict.fromkeys(sorted(special - method.keys), f"on {config.algorithm}")
+    for key in Config.model_fields:
+        if (key in _ATARI_KEYS and kind != "atari") or (key == "pixels" and kind == "atari"):
+            unused[key] = f"on {config.env}"
+        elif key in ("frame_size", "subtract_background") and kind == "vectors":
+            unused[key] = "without pictures"
+        elif "epsilon_annealing" in key and not config.random_policy:
+            unused[key] = f"on {config.algorithm} without random_policy"
+        elif key.startswith(("adam_", "rmsprop_")) and not key.startswith(config.optimizer):
+            unused[key] = f"on {config.optimizer}"
+    return unused
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise BadInput("should be a name")
+    return value
+
+
+def _choice(value: Any, choices: Mapping[str, Any]) -> str:
+    if plugins.is_plugin(_text(value)):
+        plugins.load(value)
+        return str(value)
+    name: str = value.lower().replace("-", "_").replace(" ", "_")
+    if name not in choices:
+        raise BadInput(f"{value} is none of {', '.join(choices)}{nearest(name, choices)}")
+    return name
+
+
+# The defaults depend on these two keys, so they are read early. A wrong value is reported later, with all the others.
+def _is_on(value: Any) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        return False
+
+
+def _is_auto(value: Any) -> bool:
+    return str(value).strip().lower() == "auto"
+
+
+def _learners(value: Any) -> int:
+    if _is_auto(value):
+        return int(joblib.cpu_count())  # it knows about affinity and container quotas
+    try:
+        return TypeAdapter(Count).validate_python(value)
+    except ValidationError:
+        return 1
+
+
+def _describe(problem: Any, values: Mapping[str, Any]) -> str:
+    message = str(problem["msg"]).removeprefix("Value error, ").removeprefix("Input ")
+    if not problem["loc"]:
+        return message
+    key = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        return f"{key}: is no config key{nearest(key, Config.model_fields)}"
+    if key not in values:
+        return f"{key}: is missing"
+    if problem["type"] in ("tuple_type", "too_short", "too_long", "missing"):
+        message = f"should be a list like {list(Config.model_fields[key].default)}"
+    value = values[key]
+    shown = "nothing" if value is None else f"[{', '.join(map(str, value))}]" if isinstance(value, list) else value
+    return f"{key}: {message}{' or auto' * (key == 'num_learners')} (got {shown})"

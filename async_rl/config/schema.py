@@ -1,0 +1,101 @@
+"""Every config key. A learner's are in `learners/settings.py`, and `defaults.py` has the tuned defaults."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from learners.field_types import ANY_CASE, Count, Decay, Fraction, Positive, Real, Whole
+from learners.settings import LearnerSettings
+
+# Trained weights fit only the network that these keys describe, and are of use only with the rest.
+NETWORK_KEYS = ("network", "layer_norm", "lstm", "phi_length", "frame_size", "pixels")
+AGENT_KEYS = ("env", "algorithm", "full_action_space", "dueling", *NETWORK_KEYS)
+
+
+def _square_if_one_number(size: Any) -> Any:
+    return size if isinstance(size, list | tuple) else (size, size)
+
+
+class Config(LearnerSettings):
+    env: str
+    """An Atari game (`breakout`, `ALE/Breakout-v5`, `BreakoutNoFrameskip-v4`), a Gymnasium id, or a plug-in."""
+    algorithm: str = "a3c"
+    """`a3c`, `appo`, `one_step_q`, `one_step_sarsa`, `n_step_q`, or a plug-in."""
+
+    backend: Annotated[Literal["process", "thread"], ANY_CASE] = "process"
+    """Run each learner in a `process` or a `thread`."""
+    num_learners: Count
+    """A number, or `auto` for the cores that this program may use."""
+    envs_per_learner: Count = 1
+    """Environments that a learner steps with one forward pass."""
+    max_seconds: Positive | None = None
+    """Stop after this long, start-up included, over all sittings."""
+    target_score: Real | None = None
+    """Stop when the mean of the last 20 games reaches this."""
+    run_dir: Annotated[str, Field(min_length=1)] | None = None
+    """Where the run is kept; by default a new folder under `runs/`."""
+    checkpoint_every_seconds: Positive = 60
+    """Time between checkpoints."""
+    hang_seconds: Positive = 120
+    """A learner that takes no step for this long counts as hung."""
+    max_restarts: Whole = 3
+    """How many killed or hung process learners are replaced in one sitting before the run fails."""
+
+    skip_frame: Count = 4
+    """Frames in a step. The action is repeated, and the rewards are added up."""
+    frame_size: Annotated[tuple[Count, Count], BeforeValidator(_square_if_one_number)] = (84, 84)
+    """Pictures are turned grey and resized to `[height, width]`; one number means a square."""
+    max_game_frames: Count | None = None
+    """Cut a game after this many frames, not counting the no-ops. The cut is not learned as a loss."""
+    pixels: bool = False
+    """Learn from the pictures that a Gymnasium environment renders, in place of its observations."""
+    sticky_actions: Fraction = 0
+    """Atari: the chance that a frame repeats the last frame's action. A `-v5` or `-v0` id makes the default 0.25."""
+    full_action_space: bool = False
+    """Atari: all 18 actions, or only those that the game uses."""
+    noop_max: Whole = 30
+    """Atari: each game starts with up to this many frames of doing nothing."""
+    press_fire: bool = True
+    """Atari: the first step of each life is FIRE, if the game has that action."""
+    life_loss_ends_return: bool = True
+    """Atari: learn as if a lost life were the end. The game, and its score, go on."""
+
+    network: str = "paper"
+    """`small`, `paper`, `nature`, `mlp`, or a plug-in."""
+    layer_norm: bool = False
+    """Normalise the dense layers' outputs."""
+    subtract_background: bool = False
+    """Subtract the median frame of a little random play from every frame. It is kept with the weights."""
+    orthogonal_init: bool = False
+    """Start the torso from orthogonal weights, or from torch's defaults."""
+    lstm: bool = False
+    """Put an LSTM between the torso and the head."""
+    dueling: bool = False
+    """Split Q values into a value and advantages."""
+    warm_start: str | None = None
+    """A run or checkpoint to take the first weights from. The head is new if the actions or the kind of head differ."""
+
+    optimizer: Annotated[Literal["adam", "rmsprop"], ANY_CASE] = "rmsprop"
+    """Shared `adam`, or the paper's shared `rmsprop`."""
+    adam_betas: tuple[Decay, Decay] = (0.9, 0.999)
+    """The decays of Adam's mean and mean square."""
+    adam_epsilon: Positive = 1e-5
+    """Added to the root of the mean square."""
+    rmsprop_decay: Decay = 0.99
+    """The decay of RMSProp's mean square."""
+    rmsprop_epsilon: Positive = 0.1
+    """Added to the mean square, inside the root."""
+
+    @model_validator(mode="after")
+    def _check_minibatches(self) -> Self:
+        steps = self.async_update_step * self.envs_per_learner
+        if self.algorithm == "appo" and self.minibatches > steps:
+            raise ValueError(f"minibatches: is more than the {steps} steps in a rollout")
+        return self
+
+    def counts_towards_score(self, floor: float | None) -> bool:
+        """Games full of random moves say little about a policy, so only those at the lowest floor count."""
+        return floor is None or floor <= self.lowest_floor + 1e-6
+
+    def learner_keywords(self) -> dict[str, Any]:
+        return self.model_dump(include=set(LearnerSettings.model_fields))

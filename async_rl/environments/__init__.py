@@ -1,0 +1,1 @@
+"""Atari games and Gymnasium environments, behind the one interface that learners use."""

@@ -1,0 +1,62 @@
+"""Atari games as an agent meets them. Everything here is the same for both drivers."""
+
+from time import perf_counter
+
+import numpy as np
+from ale_py import Action
+
+from async_rl.environments.drivers import Driver
+from async_rl.environments.screens import AreaResize
+from learners.environment import Environment, Outcome
+
+
+class Atari(Environment):
+    def __init__(
+        self,
+        driver: Driver,
+        num_envs: int,
+        *,
+        frame_size: tuple[int, int],
+        max_steps: int | None,
+        press_fire: bool,
+        life_loss_ends_return: bool,
+    ) -> None:
+        self.num_envs, self.frame_shape, self.frame_dtype = num_envs, frame_size, np.dtype(np.uint8)
+        self.action_names = [action.name for action in driver.actions]
+        self._driver, self._max_steps, self._life_loss_ends_return = driver, max_steps, life_loss_ends_return
+        self._fire = driver.actions.index(Action.FIRE) if press_fire and Action.FIRE in driver.actions else None
+        self._resize = AreaResize(driver.screen_shape, frame_size)
+        self._resize_seconds = 0.0
+        self._frames = np.zeros((num_envs, *frame_size), np.uint8)
+        self._lives, self._steps = np.zeros((2, num_envs), np.int64)
+        self._new_life = np.zeros(num_envs, bool)
+
+    def restart(self, index: int) -> np.ndarray:
+        screen, self._lives[index] = self._driver.restart(index)
+        self._steps[index], self._new_life[index] = 0, True
+        frame = np.empty(self.frame_shape, np.uint8)
+        self._resize(screen, frame)
+        return frame
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        if self._fire is not None:  # some games, like Breakout, wait for it before each life
+            actions = np.where(self._new_life, self._fire, actions)
+        results = []
+        for frame, (screen, *result) in zip(self._frames, self._driver.step(actions.tolist()), strict=True):
+            start = perf_counter()
+            self._resize(screen, frame)
+            self._resize_seconds += perf_counter() - start
+            results.append(result)
+        rewards, lives, ended = map(np.array, zip(*results, strict=True))
+        self._new_life, self._lives = lives < self._lives, lives
+        self._steps += 1
+        self.preprocessing_seconds = self._resize_seconds + self._driver.grey_seconds
+        terminal = ended | self._new_life if self._life_loss_ends_return else ended
+        game_over = ended if self._max_steps is None else ended | (self._steps >= self._max_steps)
+        return Outcome(self._frames, rewards, terminal, game_over)
+
+    def render(self, index: int) -> np.ndarray:
+        return self._driver.render(index)
+
+    def close(self) -> None:
+        """The emulators hold nothing but memory."""

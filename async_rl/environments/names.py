@@ -1,0 +1,54 @@
+"""What the `env` key names."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import gymnasium
+from ale_py import roms
+from gymnasium.envs.registration import EnvSpec
+
+from async_rl import plugins
+from async_rl.errors import BadInput, nearest
+
+_TWO_PLAYER_GAMES = {"combat", "joust", "maze_craze", "warlords"}
+_ATARI_ID = re.compile(r"(?:ale_py:)?(?:ale/)?(?P<game>.+?)(?:noframeskip|deterministic)?(?:-v(?P<version>[045]))?")
+
+
+class AtariName(NamedTuple):
+    game: str
+    sticky_actions: float  # what the id means in Gymnasium
+
+
+@cache
+def atari_games() -> list[str]:
+    return sorted(set(roms.get_all_rom_ids()) - _TWO_PLAYER_GAMES)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_*'.-]", "", name)
+
+
+def parse_atari(name: str) -> AtariName | None:
+    """The game in `breakout`, `Breakout`, `ALE/Breakout-v5` or `BreakoutNoFrameskip-v4`, if the name is one."""
+    if name in gymnasium.registry and "ale_py" not in str(gymnasium.registry[name].entry_point):
+        return None
+    match = _ATARI_ID.fullmatch(name.lower())
+    game = match and {_letters(game): game for game in atari_games()}.get(_letters(match["game"]))
+    return AtariName(game, 0.25 if match["version"] in ("0", "5") else 0.0) if match and game else None
+
+
+def gymnasium_spec(name: str) -> EnvSpec:
+    """How to make the environment for `Id-v0`, `module:Id-v0`, `module:name` or `file.py:name`."""
+    if plugins.is_plugin(name):
+        plugins.import_source(name)
+        attribute = name.rpartition(":")[2]
+        if attribute not in gymnasium.registry and attribute.isidentifier():
+            return EnvSpec(attribute, entry_point=plugins.load(name), disable_env_checker=True)
+        name = attribute
+    if name in gymnasium.registry:
+        return gymnasium.registry[name]
+    others = [key for key, spec in gymnasium.registry.items() if "ale_py" not in str(spec.entry_point)]
+    match = _ATARI_ID.fullmatch(name.lower())
+    hint = nearest(name, [*others, *atari_games()]) or nearest(match["game"] if match else "", atari_games())
+    raise BadInput(f"{name} is no single-player Atari game and no Gymnasium id{hint}")

@@ -1,0 +1,74 @@
+"""From a screen to a small grey frame, compiled."""
+
+import numpy as np
+from numba import njit
+
+_IMAGE = "uint8[:, ::1]"
+UNKNOWN_COLOUR = -1
+
+
+@njit(f"boolean({_IMAGE}, int16[::1], {_IMAGE})", nogil=True, cache=True)
+def to_grey(screen: np.ndarray, palette: np.ndarray, grey: np.ndarray) -> bool:
+    """`grey[:] = palette[screen]`, for a width that divides by 8. False if the palette lacks one of the colours.
+
+    Most of an Atari screen repeats the row above, so runs of eight such pixels are copied, not looked up.
+    """
+    pixels, greys = screen.reshape(-1), grey.reshape(-1)
+    runs, grey_runs, row = pixels.view(np.uint64), greys.view(np.uint64), np.uint64(screen.shape[1] // 8)
+    all_greys = 0
+    for run in range(np.uint64(len(runs))):  # unsigned indices spare numba its test for negative ones
+        if run >= row and runs[run] == runs[run - row]:
+            grey_runs[run] = grey_runs[run - row]
+        else:
+            for i in range(np.uint64(8)):
+                pixel = run * np.uint64(8) + i
+                value = palette[pixels[pixel]]
+                all_greys |= value
+                greys[pixel] = value
+    return all_greys >= 0
+
+
+@njit(
+    f"void({_IMAGE}, uint64[:, ::1], float32[:, ::1], uint64[:, ::1], float32[:, ::1], {_IMAGE})",
+    nogil=True,
+    cache=True,
+)
+def _resize(
+    image: np.ndarray,
+    rows: np.ndarray,
+    row_weights: np.ndarray,
+    columns: np.ndarray,
+    column_weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    line = np.empty(image.shape[1], np.float32)
+    for y in range(out.shape[0]):
+        line[:] = 0
+        for k in range(rows.shape[1]):
+            source, weight = image[rows[y, k]], row_weights[y, k]
+            for x in range(len(line)):
+                line[x] += weight * np.float32(source[x])
+        for x in range(out.shape[1]):
+            total = np.float32(0.5)
+            for k in range(columns.shape[1]):
+                total += column_weights[x, k] * line[columns[x, k]]
+            out[y, x] = np.int32(total)
+
+
+def _coverage(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `target` pixels, the `source` pixels under it, and the share of its area that each has."""
+    edges = np.arange(target + 1) * source / target
+    starts, ends = edges[:-1, None], edges[1:, None]
+    pixels = np.floor(starts) + np.arange(int((np.ceil(ends) - np.floor(starts)).max()))
+    overlaps = (np.minimum(pixels + 1, ends) - np.maximum(pixels, starts)).clip(min=0)
+    return pixels.clip(max=source - 1).astype(np.uint64), (overlaps * target / source).astype(np.float32)
+
+
+class AreaResize:
+    """Averages areas, as `cv2.INTER_AREA` does to within a grey level, and as fast at any ratio as at a whole one."""
+
+    def __init__(self, source: tuple[int, int], target: tuple[int, int]) -> None:
+        self._tables = (*_coverage(source[0], target[0]), *_coverage(source[1], target[1]))
+
+    def __call__(self, image: np.ndarray, out: np.ndarray) -> None:
+        _resize(image, *self._tables, out)

@@ -1,0 +1,32 @@
+"""The two ways in which a command fails, and help with wording them."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class BadInput(ValueError):
+    """A config, file or argument is wrong. The message says what to change. Exit status 2."""
+
+
+class RunFailed(RuntimeError):
+    """Training broke off. The last good checkpoint is untouched. Exit status 1."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a misspelt word, or nothing if no choice is near."""
+    spellings = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(word.lower(), spellings, n=1)
+    return f"; did you mean {spellings[matches[0]]}?" if matches else ""
+
+
+@contextmanager
+def about_key(key: str) -> Iterator[None]:
+    """Turns whatever goes wrong in trying out a key's value into bad input that names the key."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{key}: {error}") from error
+    except Exception as error:
+        cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+        raise BadInput(f"{key}: {cause}") from error

@@ -1,0 +1,1 @@
+"""Training: the launcher, the hosts that run its learners, and what it shows."""

@@ -1,0 +1,114 @@
+"""Keeps a run's learners going: collects their messages, and notices those that die or hang."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from typing import Any
+
+from async_rl.errors import RunFailed
+from async_rl.running.hosts import HOSTS, Host
+from async_rl.running.job import Job
+from async_rl.running.messages import Failure, Game, Report
+
+_TICK_SECONDS = 0.1
+_STARTUP_SECONDS = 300  # on top of hang_seconds: many learners on few cores take long to load their games
+
+
+class Diverged(RunFailed):
+    """The numbers stopped being finite."""
+
+
+@dataclass
+class _Member:
+    host: Host
+    steps: int
+    idle_seconds: float = 0.0
+    ready: bool = False
+
+
+class Crew:
+    """`states` has the latest state of each learner, from which a replacement goes on."""
+
+    def __init__(self, job: Job, states: dict[int, dict[str, Any]], warn: Callable[[str], None]) -> None:
+        self._job, self._states, self._warn = job, states, warn
+        self._members: dict[int, _Member] = {}
+        self._unstarted = list(range(job.config.num_learners))
+        self._last_check = time.monotonic()
+        self.restarts = 0
+
+    @property
+    def all_ready(self) -> bool:
+        return not self._unstarted and all(member.ready for member in self._members.values())
+
+    def poll(self) -> Iterator[Game | Report]:
+        """Waits a moment for messages. Raises RunFailed when the run cannot go on."""
+        if self._unstarted and not self._job.run_state.done:  # one at a time, so that Ctrl-C is never kept waiting
+            self._start(self._unstarted.pop(0))
+        indices = {member.host.connection: index for index, member in self._members.items()}
+        ready = wait(list(indices), 0 if self._unstarted else _TICK_SECONDS)
+        for connection, index in indices.items():
+            if connection in ready:
+                yield from self._receive(index)
+        self._check_for_hangs()
+
+    def finish(self, seconds: float) -> Iterator[Game | Report]:
+        """Asks the learners to stop, and passes on their last messages. It waits for none that has not begun."""
+        self._job.run_state.stop()
+        self._unstarted.clear()
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and any(m.ready or not m.host.replaceable for m in self._members.values()):
+            yield from self.poll()
+
+    def close(self) -> None:
+        self._job.run_state.stop()
+        while self._members:
+            self._members.popitem()[1].host.end()
+
+    def _start(self, index: int) -> None:
+        try:
+            host = HOSTS[self._job.config.backend](self._job, index, self._states.get(index))
+        except (OSError, EOFError) as error:
+            self._replace(index, f"could not be started ({error})")
+        else:
+            self._members[index] = _Member(host, self._job.run_state.counter.added_by(index))
+
+    def _receive(self, index: int) -> Iterator[Game | Report]:
+        member = self._members[index]
+        try:
+            message = member.host.connection.recv()
+        except (EOFError, OSError):
+            self._replace(index, self._members.pop(index).host.end())
+            return
+        if isinstance(message, Failure):
+            where = f"\n{message.traceback}".rstrip()
+            raise (Diverged if message.diverged else RunFailed)(f"learner {index} failed: {message.error}{where}")
+        if isinstance(message, Report):
+            member.idle_seconds *= member.ready  # start-up does not count towards a hang
+            member.ready, self._states[index] = True, message.state
+        yield message
+
+    def _check_for_hangs(self) -> None:
+        now = time.monotonic()
+        # A long gap means that the launcher itself stood still, as after Ctrl-Z, and is no learner's fault.
+        elapsed, self._last_check = min(now - self._last_check, 1.0), now
+        limit = self._job.config.hang_seconds
+        for index, member in list(self._members.items()):
+            steps = self._job.run_state.counter.added_by(index)
+            member.idle_seconds = member.idle_seconds + elapsed if steps == member.steps else 0.0
+            member.steps = steps
+            if member.idle_seconds > limit + (0 if member.ready else _STARTUP_SECONDS):
+                self._members.pop(index).host.end()
+                self._replace(index, f"hung: it took no step for {member.idle_seconds:.0f} s (see hang_seconds)")
+
+    def _replace(self, index: int, fate: str) -> None:
+        config = self._job.config
+        if self._job.run_state.done:
+            return
+        if not HOSTS[config.backend].replaceable:
+            raise RunFailed(f"learner {index} {fate}, and a thread cannot be replaced")
+        if self.restarts >= config.max_restarts:
+            raise RunFailed(f"learner {index} {fate}, and max_restarts ({config.max_restarts}) is used up")
+        self.restarts += 1
+        self._warn(f"learner {index} {fate}; replacing it ({self.restarts} of {config.max_restarts})")
+        self._unstarted.append(index)

@@ -1,0 +1,49 @@
+"""What a host runs: one learner, from making its environments to reporting its failure."""
+
+import pickle
+import traceback
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+import torch
+
+from async_rl import plugins
+from async_rl.config.resolve import algorithm_class
+from async_rl.config.schema import Config
+from async_rl.environments.factory import EnvironmentFactory
+from async_rl.running.global_dict import GlobalDict, RunState
+from async_rl.running.messages import Failure
+from learners.learner import Learner
+from networks.shared import SharedNetwork
+
+
+class Job:
+    def __init__(self, config: Config, network: SharedNetwork, run_state: RunState) -> None:
+        self.config, self.network, self.run_state = config, network, run_state
+        # With cloudpickle, what a script or notebook defines reaches processes that never run that script.
+        self._parts = cloudpickle.dumps((EnvironmentFactory(config), algorithm_class(config.algorithm)))
+
+    def run(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
+        try:
+            self._learn(index, state, launcher)
+        except BaseException as error:
+            diverged = isinstance(error, FloatingPointError)
+            summary = str(error) if diverged else f"{type(error).__name__}: {error}"
+            frames = "" if diverged else "".join(traceback.format_tb(error.__traceback__))
+            with suppress(OSError):  # the launcher may be gone
+                launcher.send(Failure(index, summary, frames, diverged))
+
+    def _learn(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
+        config = self.config
+        torch.set_num_threads(1)  # each learner has one core
+        torch.set_flush_denormal(True)  # statistics that decay towards zero would slow the arithmetic
+        for name in filter(plugins.is_plugin, (config.env, config.network, config.algorithm)):
+            plugins.import_source(name)
+        make_environments, algorithm = pickle.loads(self._parts)
+        seed = (config.seed, index, state["steps"] if state else 0)
+        with closing(make_environments(config.envs_per_learner, seed, threaded=config.backend == "thread")) as envs:
+            global_dict = GlobalDict(self.run_state, index, launcher.send)
+            keywords = config.learner_keywords()
+            Learner(envs, self.network, global_dict, algorithm=algorithm, index=index, state=state, **keywords).run()

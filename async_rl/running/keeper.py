@@ -1,0 +1,40 @@
+"""Takes a run's checkpoints."""
+
+from copy import deepcopy
+
+from async_rl.building import Interface
+from async_rl.config.schema import Config
+from async_rl.running.crew import Diverged
+from async_rl.storage.checkpoint import Checkpoint
+from async_rl.storage.progress import Progress
+from async_rl.storage.run_folder import RunFolder
+from networks.shared import SharedNetwork
+
+
+class Keeper:
+    def __init__(self, folder: RunFolder, config: Config, interface: Interface, network: SharedNetwork) -> None:
+        self._folder, self._config, self._interface, self._network = folder, config, interface, network
+        self._unsaved_best: Checkpoint | None = None
+
+    def remember_best(self, progress: Progress) -> None:
+        """New bests come in quick runs, so they wait in memory for the next save."""
+        self._unsaved_best = self._snapshot(progress)
+
+    def save(self, progress: Progress) -> None:
+        latest = self._snapshot(progress)
+        self.save_best()  # first, so that latest.pt never boasts a best score that best.pt lacks
+        latest.save(self._folder.latest)
+        if progress.best_score is None:
+            latest.save(self._folder.best)
+
+    def save_best(self) -> None:
+        if self._unsaved_best:
+            self._unsaved_best.save(self._folder.best)
+            self._unsaved_best = None
+
+    def _snapshot(self, progress: Progress) -> Checkpoint:
+        # The copy is what gets checked, because the learners go on writing to the original.
+        checkpoint = Checkpoint(self._config, self._interface, self._network.state_dict(), deepcopy(progress))
+        if not checkpoint.is_finite():
+            raise Diverged("the weights are not finite; a lower learning_rate may help")
+        return checkpoint

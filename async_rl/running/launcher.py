@@ -1,0 +1,183 @@
+"""One sitting of a run: starts the learners, keeps the books, and decides when to stop."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from async_rl.building import Interface
+from async_rl.config.schema import Config
+from async_rl.errors import RunFailed
+from async_rl.running.charts import Charts
+from async_rl.running.crew import Crew, Diverged
+from async_rl.running.display import Display
+from async_rl.running.global_dict import RunState
+from async_rl.running.interrupts import Interrupts
+from async_rl.running.job import Job
+from async_rl.running.keeper import Keeper
+from async_rl.running.messages import Game, Report
+from async_rl.storage.episodes import EpisodeLog
+from async_rl.storage.progress import Progress, shares
+from async_rl.storage.run_folder import RunFolder
+from networks.shared import SharedNetwork
+
+_SECONDS_TO_STOP = 4  # for learners to finish their rollouts
+_SECONDS_BETWEEN_POINTS = 5
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """The circumstances of one sitting, which are no part of the run's config."""
+
+    interrupts: Interrupts
+    started: float = field(default_factory=time.monotonic)
+    quiet: bool = False
+    on_game: Callable[[dict[str, Any]], object] | None = None
+
+
+class _Every:
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._last = seconds, time.monotonic()
+
+    def is_due(self) -> bool:
+        due = time.monotonic() - self._last >= self._seconds
+        self._last = time.monotonic() if due else self._last
+        return due
+
+
+class Launcher:
+    def __init__(
+        self,
+        folder: RunFolder,
+        config: Config,
+        interface: Interface,
+        network: SharedNetwork,
+        progress: Progress,
+        sitting: Sitting,
+    ) -> None:
+        self._folder, self._config, self._progress, self._sitting = folder, config, progress, sitting
+        self._state = RunState(config.num_learners, progress.steps, config.total_steps)
+        self._keeper = Keeper(folder, config, interface, network)
+        self.display = Display(config, sitting.quiet)
+        self._crew = Crew(Job(config, network, self._state), progress.learners, self.display.warn)
+        self._origin = sitting.started - progress.seconds
+        self._last_logged_step = progress.steps
+        self._means: dict[str, float] = {}
+        self._winning_score: float | None = progress.score if progress.has_reached(config.target_score) else None
+
+    def run(self) -> dict[str, Any]:
+        """Returns the summary. Whatever happens, no learner is left, and all that is worth saving is saved."""
+        try:
+            with ExitStack() as stack:
+                self._open_files(stack)
+                stack.enter_context(closing(self.display))
+                stack.enter_context(closing(self._crew))
+                status = self._supervise()
+                for message in self._crew.finish(_SECONDS_TO_STOP):
+                    self._record(message)
+                self._advance(timed=False)
+                self._charts.write(self._progress)
+                self.display.update(self._progress, self._means)
+            self._keeper.save(self._progress)
+            return self._write_summary(status)
+        except BaseException as error:
+            self._salvage(error)
+            if isinstance(error, OSError):
+                raise RunFailed(f"cannot write to {self._folder.path}: {error.strerror or error}") from error
+            raise
+
+    def _open_files(self, stack: ExitStack) -> None:
+        self._advance(timed=False)
+        self._keeper.save(self._progress)  # before any other file, so that a folder that counts as used can be resumed
+        self._folder.write_config(self._config)
+        self._folder.summary.unlink(missing_ok=True)
+        self._episodes = stack.enter_context(closing(EpisodeLog(self._folder, self._progress.steps)))
+        self._charts = stack.enter_context(closing(Charts(self._folder.path, self._progress)))
+
+    def _supervise(self) -> str:
+        redraw, chart = _Every(0.5), _Every(_SECONDS_BETWEEN_POINTS)
+        checkpoint = _Every(self._config.checkpoint_every_seconds)
+        while not (status := self._reason_to_stop()):
+            timed = self._crew.all_ready
+            for message in self._crew.poll():
+                self._record(message)
+            self._advance(timed)
+            if redraw.is_due():
+                self.display.update(self._progress, self._means)
+            if chart.is_due():
+                self._charts.write(self._progress)
+            if checkpoint.is_due():
+                self._keeper.save(self._progress)
+        return status
+
+    def _reason_to_stop(self) -> str | None:
+        if self._winning_score is not None:
+            return "target_reached"
+        if self._sitting.interrupts.requested:
+            return "interrupted"
+        out_of_time = self._config.max_seconds is not None and self._progress.seconds >= self._config.max_seconds
+        return "finished" if self._state.done or out_of_time else None
+
+    def _advance(self, timed: bool) -> None:
+        """Brings the steps and seconds up to date; if `timed`, they count towards the speed."""
+        progress, steps, seconds = self._progress, self._state.counter.total(), time.monotonic() - self._origin
+        if timed:
+            progress.timed_steps += steps - progress.steps
+            progress.timed_seconds += seconds - progress.seconds
+        progress.steps, progress.seconds = steps, seconds
+
+    def _record(self, message: Game | Report) -> None:
+        if isinstance(message, Game):
+            self._record_game(message)
+            return
+        self._means |= message.means
+        self._charts.add_report(message)
+        self._progress.add_measurements(message.seconds, message.means.get("policy_lag"))
+
+    def _record_game(self, game: Game) -> None:
+        config, progress = self._config, self._progress
+        # Games from different learners can arrive slightly out of turn.
+        self._last_logged_step = max(self._last_logged_step, game.step)
+        seconds = round(time.monotonic() - self._origin, 3)
+        row = {"step": self._last_logged_step, "seconds": seconds, "learner": game.learner, "score": game.score}
+        self._episodes.add(row | game.details)
+        progress.games += 1
+        if config.counts_towards_score(game.details.get("floor")):
+            self._charts.add("score/game", game.score)
+            if progress.add_score(game.score):
+                self._advance(timed=self._crew.all_ready and not self._state.done)
+                self._keeper.remember_best(progress)
+            if self._winning_score is None and progress.has_reached(config.target_score):
+                self._winning_score = progress.score
+        if self._sitting.on_game:
+            self._sitting.on_game(row | game.details)
+
+    def _salvage(self, error: BaseException) -> None:
+        self._advance(timed=False)
+        with suppress(OSError, Diverged):  # the first error is the one to report
+            if isinstance(error, Diverged):
+                self._keeper.save_best()
+            else:
+                self._keeper.save(self._progress)
+        with suppress(OSError):
+            self._write_summary("failed", error=str(error).partition("\n")[0])
+
+    def _write_summary(self, status: str, **details: str) -> dict[str, Any]:
+        progress = self._progress
+        summary = {
+            "status": status,
+            "score": self._winning_score if status == "target_reached" else progress.score,
+            "best_score": progress.best_score,
+            "steps": progress.steps,
+            "games": progress.games,
+            "seconds": progress.seconds,
+            "steps_per_second": progress.steps_per_second,
+            "time_shares": shares(progress.stage_seconds),
+            "policy_lag": progress.policy_lag,
+            "restarts": self._crew.restarts,
+            "run_dir": self._config.run_dir,
+            **details,
+        }
+        self._folder.write_summary(summary)
+        return summary

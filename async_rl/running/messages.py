@@ -1,0 +1,27 @@
+"""What learners tell the launcher."""
+
+from typing import Any, NamedTuple
+
+
+class Game(NamedTuple):
+    learner: int
+    step: int
+    score: float
+    details: dict[str, Any]
+
+
+class Report(NamedTuple):
+    learner: int
+    seconds: dict[str, float]  # by stage, since the last report
+    means: dict[str, float]
+    state: dict[str, Any]
+
+
+class Failure(NamedTuple):
+    learner: int
+    error: str
+    traceback: str
+    diverged: bool  # then the shared weights are not worth saving
+
+
+Message = Game | Report | Failure

@@ -1,0 +1,93 @@
+"""Starting a run, and going on with one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from async_rl.building import Interface, new_module, share, trial_environment
+from async_rl.config.resolve import amend
+from async_rl.config.schema import AGENT_KEYS, NETWORK_KEYS, Config
+from async_rl.errors import BadInput, about_key
+from async_rl.running.display import clock, number
+from async_rl.running.launcher import Launcher, Sitting
+from async_rl.storage.checkpoint import Checkpoint
+from async_rl.storage.progress import Progress
+from async_rl.storage.run_folder import RunFolder, checkpoint_path
+from networks.network import Network
+from networks.shared import SharedNetwork
+
+_ENDINGS = {"target_reached": "Reached the target", "finished": "Finished", "interrupted": "Interrupted"}
+
+
+def start_run(config: Config, sitting: Sitting) -> dict[str, Any]:
+    module, interface = new_module(config)
+    if config.warm_start is not None:
+        with about_key("warm_start"):
+            _warm_start(module, config, interface, Checkpoint.load(checkpoint_path(config.warm_start)))
+    network = share(config, module)
+    folder = RunFolder.for_new_run(config)
+    with folder.claimed(fresh=True):
+        return _launch(folder, config, interface, network, Progress(), sitting)
+
+
+def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) -> dict[str, Any]:
+    """Goes on in the run's own folder from its latest checkpoint. From any other, it goes on in a new folder."""
+    path = checkpoint_path(run, latest=True)
+    checkpoint = Checkpoint.load(path)
+    config = amend(checkpoint.config, {"run_dir": None, **overrides}, fixed=(*AGENT_KEYS, "optimizer"))
+    if (config.target_update_steps is None) != (checkpoint.config.target_update_steps is None):
+        raise BadInput("target_update_steps: a resumed run cannot gain or lose its target network")
+    with trial_environment(config) as environment:
+        checkpoint.interface.check(environment, config.env)
+    network = share(config, checkpoint.module())
+    network.load_state_dict(checkpoint.network)
+
+    progress, folder = checkpoint.progress, RunFolder(path.resolve().parent.parent)
+    is_latest = folder.latest == path.resolve()
+    in_place = is_latest and (config.run_dir is None or Path(config.run_dir).resolve() == folder.path)
+    if not in_place:
+        folder, progress.best_score = RunFolder.for_new_run(config), None  # the best weights stay behind
+    with folder.claimed(fresh=not in_place):
+        return _launch(folder, config, checkpoint.interface, network, progress, sitting)
+
+
+def _launch(
+    folder: RunFolder,
+    config: Config,
+    interface: Interface,
+    network: SharedNetwork,
+    progress: Progress,
+    sitting: Sitting,
+) -> dict[str, Any]:
+    config = config.model_copy(update={"run_dir": str(folder.path.resolve())})
+    launcher = Launcher(folder, config, interface, network, progress, sitting)
+    say, first_step = launcher.display.say, progress.steps
+    learners = f"{config.num_learners} {config.backend} learner{'s' * (config.num_learners > 1)}"
+    say(f"{config.algorithm} on {config.env}: {learners} × {config.envs_per_learner} environments, in {folder.path}")
+    if first_step:
+        say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
+    summary = launcher.run()
+    say(
+        f"{_ENDINGS[summary['status']]} after {summary['steps']:,} steps and {clock(summary['seconds'])},"
+        f" with a score of {number(summary['score'])}, at {summary['steps_per_second']:,.0f} steps/s"
+    )
+    if first_step and summary["steps"] == first_step and summary["status"] != "interrupted":
+        say("There was nothing left to do: give a larger total_steps, max_seconds or target_score")
+    return summary
+
+
+def _warm_start(module: Network, config: Config, interface: Interface, source: Checkpoint) -> None:
+    """Takes the source's weights, but its head only if that means the same, and its background only for its game."""
+    theirs, ours = source.network["weights"], module.state_dict()
+    same_head = interface.action_names == source.interface.action_names and repr(module.head) == repr(
+        source.module().head
+    )
+    for name in sorted({*ours, *theirs}):
+        if (name.startswith("head.") and not same_head) or (
+            name.endswith(".background") and config.env != source.config.env
+        ):
+            continue
+        if name not in ours or name not in theirs or ours[name].shape != theirs[name].shape:
+            keys = [key for key in NETWORK_KEYS if getattr(config, key) != getattr(source.config, key)]
+            raise BadInput(f"its weights do not fit at {name}; the runs differ in {', '.join(keys) or 'env'}")
+        ours[name].copy_(theirs[name])

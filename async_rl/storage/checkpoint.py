@@ -1,0 +1,85 @@
+"""The checkpoint format, which docs/formats.md describes."""
+
+import io
+import warnings
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from async_rl.building import Interface, build_module
+from async_rl.config.resolve import validate
+from async_rl.config.schema import Config
+from async_rl.errors import BadInput
+from async_rl.storage.atomic import write_atomically
+from async_rl.storage.progress import Progress
+from networks.network import Network
+
+FORMAT, FORMAT_VERSION = "async-rl", 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: Config
+    interface: Interface
+    network: dict[str, Any]  # `SharedNetwork.state_dict()`
+    progress: Progress
+
+    def is_finite(self) -> bool:
+        groups = [group for group in self.network.values() if isinstance(group, dict)]
+        return all(bool(tensor.isfinite().all()) for group in groups for tensor in group.values())
+
+    def module(self) -> Network:
+        module = build_module(self.config, self.interface)
+        try:
+            module.load_state_dict(self.network["weights"])
+        except RuntimeError as error:
+            cause = " ".join(str(error).splitlines()[1].split())
+            raise BadInput(f"the checkpoint's weights do not fit the network {self.config.network}: {cause}") from error
+        return module
+
+    def save(self, path: Path) -> None:
+        contents = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "config": self.config.model_dump(mode="json"),
+            "interface": asdict(self.interface),
+            "network": self.network,
+            "progress": asdict(self.progress),
+        }
+        buffer = io.BytesIO()
+        torch.save(contents, buffer)
+        write_atomically(path, buffer.getvalue())
+
+    @staticmethod
+    def load(path: Path) -> "Checkpoint":
+        contents = _read(path)
+        if not isinstance(contents, dict) or contents.get("format") != FORMAT:
+            raise BadInput(f"{path} is not an async-rl checkpoint")
+        if contents.get("format_version") != FORMAT_VERSION:
+            raise BadInput(
+                f"{path} has format version {contents.get('format_version')}, newer than this program's"
+                f" {FORMAT_VERSION}; upgrade async-rl"
+            )
+        try:
+            interface, progress = Interface(**contents["interface"]), Progress(**contents["progress"])
+            return Checkpoint(validate(contents["config"]), interface, dict(contents["network"]), progress)
+        except (KeyError, TypeError, ValueError) as error:
+            raise BadInput(f"{path} is a damaged checkpoint: {str(error).splitlines()[0]}") from error
+
+
+def _read(path: Path) -> Any:
+    try:
+        file = io.BytesIO(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"cannot read the checkpoint {path}: {error.strerror}") from error
+    try:
+        if zipfile.ZipFile(file).testzip():  # torch does not check the sums that it writes
+            raise zipfile.BadZipFile
+        file.seek(0)
+        with warnings.catch_warnings(action="ignore"):
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise BadInput(f"{path} is cut off, damaged or not an async-rl checkpoint") from error

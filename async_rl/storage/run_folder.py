@@ -1,0 +1,78 @@
+"""Where each of a run's files lives, and who may write them."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from async_rl.config.schema import Config
+from async_rl.errors import BadInput
+from async_rl.storage.atomic import write_atomically
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.config, self.summary = self.path / "config.yaml", self.path / "summary.json"
+        self.episodes, self.abandoned = self.path / "episodes.csv", self.path / "episodes_abandoned.csv"
+        self.latest, self.best = self.path / "checkpoints/latest.pt", self.path / "checkpoints/best.pt"
+
+    @staticmethod
+    def for_new_run(config: Config) -> "RunFolder":
+        if config.run_dir is not None:
+            return RunFolder(config.run_dir)
+        env, algorithm = (re.sub(r"\W+", "_", name.rpartition(":")[2]) for name in (config.env, config.algorithm))
+        name = f"runs/{env}-{algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
+        for attempt in count(1):
+            path = Path(name if attempt == 1 else f"{name}-{attempt}")
+            try:
+                path.mkdir(parents=True)
+                break
+            except FileExistsError:
+                continue
+            except OSError as error:
+                raise BadInput(f"run_dir: cannot make {path}: {error.strerror}") from error
+        return RunFolder(path)
+
+    @contextmanager
+    def claimed(self, fresh: bool) -> Iterator[None]:
+        """Keeps other runs out. The system drops the lock when its holder dies."""
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise BadInput(f"run_dir: {self.path} is in use by a run that is still going") from None
+        except OSError as error:
+            raise BadInput(f"run_dir: cannot write to {self.path}: {error.strerror}") from error
+        try:
+            if fresh and any(file.exists() for file in (self.config, self.summary, self.episodes, self.latest)):
+                raise BadInput(f"run_dir: {self.path} already holds a run; resume it, or choose another folder")
+            self.latest.parent.mkdir(exist_ok=True)
+            yield
+        finally:
+            lock.release()
+
+    def write_config(self, config: Config) -> None:
+        values = config.model_dump(mode="json")
+        values = {"env": config.env, "algorithm": config.algorithm} | values
+        text = yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
+        write_atomically(self.config, text.encode())
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())
+
+
+def checkpoint_path(run: str | Path, *, latest: bool = False) -> Path:
+    """The file that RUN means: itself, or the best or latest checkpoint in its folder."""
+    folder = RunFolder(run)
+    if not folder.path.is_dir():
+        return folder.path
+    return folder.latest if latest or (folder.latest.exists() and not folder.best.exists()) else folder.best

@@ -1,0 +1,15 @@
+# Asynchronous n-step Q-learning on Breakout. docs/config.md lists every key.
+env: breakout
+algorithm: n_step_q
+
+num_learners: auto # one for each core
+total_steps: 10_000_000
+
+# Each environment draws a floor, and its epsilon falls from the start to that floor.
+# The score shown is that of the games at the lowest floor.
+random_policy: true
+epsilon_annealing_start: 1
+epsilon_annealing_choices: [0.1, 0.01, 0.5]
+epsilon_annealing_probabilities: [0.4, 0.3, 0.3]
+epsilon_annealing_steps: 100_000
+global_epsilon_annealing: true # count the steps of all learners, not each one's own
