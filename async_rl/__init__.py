@@ -5,6 +5,10 @@ from typing import Any
 
 # Imported on first use, so that the command line can catch Ctrl-C and show its help before torch has loaded.
 _HOMES = {
+    "train": "async_rl.api",
+    "resume": "async_rl.api",
+    "load": "async_rl.playing.agent",
+    "transitions": "learners.transitions",
     "ActionHandler": "learners.action_handler",
     "ActionPolicy": "learners.action_handler",
     "FrameBuffer": "learners.frame_buffer",

@@ -1,19 +1,21 @@
 """The command line. Commands import what they need late, so that help and Ctrl-C need not wait for torch."""
 
+import json
 import os
 import shlex
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from async_rl import processes
 from async_rl.config.files import read_overrides
 from async_rl.errors import BadInput, RunFailed
-from async_rl.running import processes
 from async_rl.running.interrupts import Interrupts
 
 if TYPE_CHECKING:
@@ -33,42 +35,128 @@ app = typer.Typer(
 ConfigName = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or a shipped config such as breakout.")]
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run folder or a checkpoint file.")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Config keys to override.")]
+Episodes = Annotated[int, typer.Option(min=1, help="Games to play.")]
+Greedy = Annotated[bool, typer.Option("--greedy", help="Always take the best action; do not sample.")]
 
 
 @app.command()
 def train(config: ConfigName, overrides: Overrides = None) -> None:
     """Train an agent."""
+    values, sitting = read_overrides(overrides or []), _sit_down()
+    from async_rl.config.resolve import load_config
+    from async_rl.running.runs import start_run
 
-    def start(sitting: "Sitting") -> dict[str, Any]:
-        from async_rl.config.resolve import load_config
-        from async_rl.running.runs import start_run
-
-        return start_run(load_config(config, **values), sitting)
-
-    values = read_overrides(overrides or [])
-    _sit(start)
+    _get_up(start_run(load_config(config, **values), sitting))
 
 
 @app.command()
 def resume(run: Run, overrides: Overrides = None) -> None:
     """Go on with a run, from its latest checkpoint."""
+    values, sitting = read_overrides(overrides or []), _sit_down()
+    from async_rl.running.runs import resume_run
 
-    def go_on(sitting: "Sitting") -> dict[str, Any]:
-        from async_rl.running.runs import resume_run
-
-        return resume_run(run, values, sitting)
-
-    values = read_overrides(overrides or [])
-    _sit(go_on)
+    _get_up(resume_run(run, values, sitting))
 
 
-def _sit(launch: Callable[["Sitting"], dict[str, Any]]) -> None:
+@app.command("eval")
+def evaluate(
+    run: Run,
+    overrides: Overrides = None,
+    episodes: Episodes = 10,
+    protocol: Annotated[str, typer.Option(help="training (the run's own rules), noops or sticky.")] = "training",
+    greedy: Greedy = False,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes; for Atari, one a core by default.")] = None,
+    record: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep every game there, as .npz.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score an agent."""
+    from async_rl.playing import evaluation
+    from async_rl.playing.player import load_for_play
+
+    checkpoint = load_for_play(run, read_overrides(overrides or []))
+    report = evaluation.evaluate(checkpoint, episodes, protocol=protocol, greedy=greedy, workers=workers, record=record)
+    print(json.dumps(report) if as_json else evaluation.describe(report))
+
+
+@app.command()
+def watch(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, a checkpoint, pong, breakout, or a recorded .npz.")],
+    overrides: Overrides = None,
+    video: Annotated[Path | None, typer.Option(metavar="FILE", help="Write .mp4 or .gif, with no window.")] = None,
+    episodes: Episodes = 1,
+    greedy: Greedy = False,
+    max_steps: Annotated[int | None, typer.Option(min=1, help="Stop after this many steps.")] = None,
+    fps: Annotated[float, typer.Option(min=1, max=1000, help="Steps a second; 15 is Atari's own pace.")] = 30,
+) -> None:
+    """See an agent play, or a recorded game."""
+    from async_rl.playing.player import load_for_play
+    from async_rl.showing import outlets, scenes
+    from async_rl.storage.recordings import load_game
+
+    scores: list[float] = []
+    if run.endswith(".npz"):
+        pictures = scenes.replayed(*load_game(Path(run)))
+    else:
+        pictures = scenes.played(load_for_play(run, read_overrides(overrides or [])), episodes, greedy, scores)
+    if video:
+        outlets.write_video(islice(pictures, max_steps), video, fps)
+        print(f"Wrote {video}")
+    else:
+        outlets.show_window(islice(pictures, max_steps), run, fps)
+    for score in scores:
+        print(f"Score: {score:g}")
+
+
+@app.command()
+def plot(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")] = Path("curves.png"),
+    by_time: Annotated[bool, typer.Option("--time", help="Against seconds, not steps.")] = False,
+    metric: Annotated[list[str] | None, typer.Option(help="Add a panel: epsilon, entropy, loss, ...")] = None,
+) -> None:
+    """Draw learning curves. Runs that differ only in seed become one line with a band."""
+    from async_rl.showing.plot import plot
+
+    plot(runs, out, list(dict.fromkeys(["score", *(metric or [])])), by_time)
+    print(f"Wrote {out}")
+
+
+@app.command()
+def export(run: Run, out: Annotated[Path, typer.Option(metavar="FILE")] = Path("agent.pt2")) -> None:
+    """Write an agent's network as a file that plain torch runs."""
+    from async_rl.playing.agent import load
+
+    load(run).export(out)
+    print(f"Wrote {out}")
+
+
+@app.command()
+def tune(
+    config: ConfigName,
+    overrides: Overrides = None,
+    seconds: Annotated[float, typer.Option(min=1, help="About how long to take.")] = 120,
+    envs: Annotated[list[int] | None, typer.Option(min=1, help="An envs_per_learner to try; repeatable.")] = None,
+) -> None:
+    """Find the fastest learner count and back end on this machine."""
+    values, sitting = read_overrides(overrides or []), _sit_down()
+    from async_rl.running import tuning
+
+    if envs:
+        warnings.warn("envs_per_learner changes the learning too, and only speed is measured here", stacklevel=1)
+    speeds = tuning.measure(config, values, envs or [], seconds, sitting, lambda line: print(line, flush=True))
+    print(f"\n{tuning.table(speeds)}\n\nUse these overrides:\n{tuning.as_overrides(tuning.pick(speeds), bool(envs))}")
+
+
+def _sit_down() -> "Sitting":
     started = time.monotonic()
     interrupts = Interrupts().__enter__()  # for good: a second Ctrl-C must not spoil the exit
     processes.warm_up()
     from async_rl.running.launcher import Sitting
 
-    summary = launch(Sitting(interrupts, started))
+    return Sitting(interrupts, started)
+
+
+def _get_up(summary: dict[str, Any]) -> None:
     if summary["status"] == "interrupted":
         program = f"python {sys.argv[0]}" if sys.argv[0].endswith("run.py") else "async-rl"
         print(f"Saved. To go on: {program} resume {shlex.quote(summary['run_dir'])}")
@@ -87,6 +175,9 @@ def run_command(arguments: list[str]) -> int:
     except (BadInput, RunFailed) as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, BadInput) else FAILED
+    except OSError as error:  # an output file that cannot be written
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
     except SystemExit as exit_:
         return int(exit_.code or 0)
     return 0
@@ -96,7 +187,7 @@ def main() -> None:
     # Before torch and NumPy load: a learner uses one core, and idle thread pools would spin on the others.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     status = run_command(sys.argv[1:])
-    if any(thread.name.startswith("learner-") for thread in threading.enumerate()):
+    if any(thread.name == "async-rl learner" for thread in threading.enumerate()):
         sys.stdout.flush()
         os._exit(status)  # a stuck learner thread could crash the interpreter's shutdown
     sys.exit(status)

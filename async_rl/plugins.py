@@ -35,6 +35,12 @@ def import_source(name: str) -> ModuleType:
         raise BadInput(f"cannot load {source}: {type(error).__name__}: {error}") from error
 
 
+def import_sources(*names: str) -> None:
+    """Imports the plug-ins among these names, so that what was pickled from them can be unpickled."""
+    for name in filter(is_plugin, names):
+        import_source(name)
+
+
 def load(name: str) -> Any:
     source, _, attribute = name.rpartition(":")
     module = import_source(name)

@@ -33,6 +33,14 @@ class Environment(ABC):
         """Takes an action, by index, in each environment."""
 
     @abstractmethod
+    def bookmark(self, index: int) -> bytes:
+        """Called right after `restart`: what `rewind` needs to replay this game. Empty where that cannot be done."""
+
+    @abstractmethod
+    def rewind(self, index: int, bookmark: bytes) -> None:
+        """Called right after `restart`: goes to the start of a bookmarked game."""
+
+    @abstractmethod
     def render(self, index: int) -> np.ndarray:
         """What a person would see: [height, width, RGB], uint8."""
 

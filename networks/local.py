@@ -9,6 +9,12 @@ from networks.passes import fastest_pass
 from networks.shared import SharedNetwork
 
 
+def use_one_core() -> None:
+    """Sets up torch for a thread or process that has one core to itself."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # statistics that decay towards zero would slow the arithmetic
+
+
 class LocalNetwork:
     """Acts and takes gradients with weights that hold still from one `pull` to the next.
 

@@ -18,8 +18,11 @@ class Network(nn.Module):
         self.torso, self.lstm, self.head = torso, lstm, head
         self.memory_size = 2 * lstm.hidden_size if lstm else 0
 
-    def forward(self, states: Tensor, memory: Tensor) -> tuple[Outputs, Tensor]:
-        return self.step(self.torso(states), memory)
+    def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Outputs, Tensor]:
+        features = self.torso(states)
+        return self.step(
+            features, features.new_zeros(features.shape[0], self.memory_size) if memory is None else memory
+        )
 
     def step(self, features: Tensor, memory: Tensor) -> tuple[Outputs, Tensor]:
         """The outputs for one step's features, and the memory after it."""

@@ -36,6 +36,14 @@ class Config(LearnerSettings):
     """Where the run is kept; by default a new folder under `runs/`."""
     checkpoint_every_seconds: Positive = 60
     """Time between checkpoints."""
+    eval_every_steps: Count | None = None
+    """Score a copy of the network this often, in a process of its own, into `evaluations.csv`."""
+    eval_episodes: Count = 10
+    """Games in each such evaluation."""
+    record_best_games: Whole = 0
+    """Keep this many of the run's best games under `games/`."""
+    record_observations: bool = False
+    """Keep the frames that the agent saw in recorded games too."""
     hang_seconds: Positive = 120
     """A learner that takes no step for this long counts as hung."""
     max_restarts: Whole = 3

@@ -3,11 +3,13 @@
 from time import perf_counter
 
 import numpy as np
-from ale_py import Action
+from ale_py import Action, ALEInterface, ALEState
 
 from async_rl.environments.drivers import Driver
 from async_rl.environments.screens import AreaResize
 from learners.environment import Environment, Outcome
+
+_FRAMES_TO_UNSTICK = 20
 
 
 class Atari(Environment):
@@ -55,8 +57,31 @@ class Atari(Environment):
         game_over = ended if self._max_steps is None else ended | (self._steps >= self._max_steps)
         return Outcome(self._frames, rewards, terminal, game_over)
 
+    def bookmark(self, index: int) -> bytes:
+        console = self._driver.console(index)
+        if console is None:
+            return b""
+        bookmark = console.cloneState(include_rng=True).serialize()
+        self.rewind(index, bookmark)  # so that the game starts exactly as its replay will
+        return bookmark
+
+    def rewind(self, index: int, bookmark: bytes) -> None:
+        console = self._console(index)
+        # A saved state leaves out the last action, which sticky actions may repeat: make sure that it is NOOP.
+        console.reset_game()
+        for _ in range(_FRAMES_TO_UNSTICK):
+            console.act(Action.NOOP)
+        console.restoreState(ALEState(bookmark))
+        self._lives[index] = console.lives()
+
     def render(self, index: int) -> np.ndarray:
-        return self._driver.render(index)
+        return self._console(index).getScreenRGB()
 
     def close(self) -> None:
         """The emulators hold nothing but memory."""
+
+    def _console(self, index: int) -> ALEInterface:
+        console = self._driver.console(index)
+        if console is None:
+            raise RuntimeError("environments made for the thread back end can be neither shown nor rewound")
+        return console

@@ -44,8 +44,9 @@ class Driver(ABC):
     def step(self, actions: list[int]) -> Iterator[Result]:
         """Each emulator's result in turn. Use its screen before taking the next."""
 
-    def render(self, index: int) -> np.ndarray:
-        raise NotImplementedError("only the process back end's driver has colour screens")
+    def console(self, index: int) -> ALEInterface | None:
+        """The emulator itself, where it can be reached."""
+        return None
 
 
 class ConsoleDriver(Driver):
@@ -90,8 +91,8 @@ class ConsoleDriver(Driver):
             self._grab(console, self._screen, at_least=self._earlier)
             yield self._screen, reward, console.lives(), console.game_over()
 
-    def render(self, index: int) -> np.ndarray:
-        return self._consoles[index].getScreenRGB()
+    def console(self, index: int) -> ALEInterface:
+        return self._consoles[index]
 
     def _grab(self, console: ALEInterface, grey: np.ndarray, at_least: np.ndarray | None = None) -> None:
         start = perf_counter()

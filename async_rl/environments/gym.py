@@ -1,6 +1,7 @@
 """Any Gymnasium environment with discrete actions."""
 
 import math
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -20,9 +21,20 @@ def is_picture(space: spaces.Space[Any]) -> bool:
     return is_bytes and len(shape) >= 2 and shape[2:] in ((), (1,), (3,)) and min(shape[:2]) >= 32
 
 
-class Gym(Environment):
-    """Pictures become grey frames of `frame_size`; all else becomes a flat vector, with discrete parts one-hot."""
+def grey_frame(picture: Any, size: tuple[int, ...]) -> np.ndarray:
+    import cv2  # only here: it is slow to import, and Atari training does without it
 
+    picture = np.asarray(picture, np.uint8)
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.shape[2:] == (3,) else picture
+    return np.asarray(cv2.resize(grey, size[::-1], interpolation=cv2.INTER_AREA))
+
+
+def _flat_frame(space: spaces.Space[Any], observation: Any) -> np.ndarray:
+    """A vector, with the discrete parts one-hot."""
+    return np.asarray(spaces.flatten(space, observation), np.float32)
+
+
+class Gym(Environment):
     def __init__(
         self,
         spec: EnvSpec,
@@ -36,30 +48,39 @@ class Gym(Environment):
     ) -> None:
         options: dict[str, Any] = {"render_mode": "rgb_array"} if pixels or render else {}
         self._envs = [gymnasium.make(spec, **options) for _ in seeds]
-        self._seeds: list[int | None] = list(seeds)
+        self._rng, self._game_seeds = np.random.default_rng(seeds), list(seeds)
         self._skip_frame, self._max_steps, self._pixels = skip_frame, max_steps or math.inf, pixels
         self._steps = [0] * len(seeds)
-        self._space, actions = self._envs[0].observation_space, self._envs[0].action_space
+        space, actions = self._envs[0].observation_space, self._envs[0].action_space
         if not isinstance(actions, spaces.Discrete):
             raise BadInput(f"its actions are {actions}, and every algorithm here needs Discrete ones")
         self._first_action = int(actions.start)
         self.num_envs = len(seeds)
         self.action_names = [str(self._first_action + index) for index in range(actions.n)]
-        self._pictures = pixels or is_picture(self._space)
-        self.frame_shape = frame_size if self._pictures else (spaces.flatdim(self._space),)
-        self.frame_dtype = np.dtype(np.uint8 if self._pictures else np.float32)
+        pictures = pixels or is_picture(space)
+        self.to_frame = partial(grey_frame, size=frame_size) if pictures else partial(_flat_frame, space)
+        self.frame_shape = frame_size if pictures else (spaces.flatdim(space),)
+        self.frame_dtype = np.dtype(np.uint8 if pictures else np.float32)
 
     def restart(self, index: int) -> np.ndarray:
-        observation, _ = self._envs[index].reset(seed=self._seeds[index])
-        self._seeds[index], self._steps[index] = None, 0  # later games go on from the first one's seed
-        return self._frame(index, observation)
+        self._game_seeds[index], self._steps[index] = int(self._rng.integers(2**31)), 0
+        return self._frame(index, self._envs[index].reset(seed=self._game_seeds[index])[0])
 
     def step(self, actions: np.ndarray) -> Outcome:
         results = [self._step_one(index, action) for index, action in enumerate(actions.tolist())]
         return Outcome(*map(np.array, zip(*results, strict=True)))
 
+    def bookmark(self, index: int) -> bytes:
+        return self._game_seeds[index].to_bytes(4)
+
+    def rewind(self, index: int, bookmark: bytes) -> None:
+        self._envs[index].reset(seed=int.from_bytes(bookmark))
+
     def render(self, index: int) -> np.ndarray:
-        return np.asarray(self._envs[index].render())
+        picture: Any = self._envs[index].render()
+        if np.ndim(picture) not in (2, 3):
+            raise BadInput("it draws no picture with render_mode='rgb_array'")
+        return np.asarray(picture, np.uint8)
 
     def close(self) -> None:
         for env in self._envs:
@@ -79,14 +100,8 @@ class Gym(Environment):
         return self._frame(index, observation), total, bool(terminated), bool(game_over)
 
     def _frame(self, index: int, observation: Any) -> np.ndarray:
-        if not self._pictures:
-            return np.asarray(spaces.flatten(self._space, observation), np.float32)
-        import cv2  # only here: it is slow to import, and Atari runs do without it
-
-        picture = self.render(index) if self._pixels else np.asarray(observation)
+        seen = self.render(index) if self._pixels else observation
         start = perf_counter()
-        if picture.shape[2:] == (3,):
-            picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-        frame = cv2.resize(picture, self.frame_shape[::-1], interpolation=cv2.INTER_AREA)
+        frame = self.to_frame(seen)
         self.preprocessing_seconds += perf_counter() - start
         return frame

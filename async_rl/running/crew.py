@@ -9,7 +9,7 @@ from typing import Any
 from async_rl.errors import RunFailed
 from async_rl.running.hosts import HOSTS, Host
 from async_rl.running.job import Job
-from async_rl.running.messages import Failure, Game, Report
+from async_rl.running.messages import Failure, News, Report
 
 _TICK_SECONDS = 0.1
 _STARTUP_SECONDS = 300  # on top of hang_seconds: many learners on few cores take long to load their games
@@ -35,13 +35,14 @@ class Crew:
         self._members: dict[int, _Member] = {}
         self._unstarted = list(range(job.config.num_learners))
         self._last_check = time.monotonic()
+        self._threaded = job.config.backend == "thread"  # a thread can be neither killed nor replaced
         self.restarts = 0
 
     @property
     def all_ready(self) -> bool:
         return not self._unstarted and all(member.ready for member in self._members.values())
 
-    def poll(self) -> Iterator[Game | Report]:
+    def poll(self) -> Iterator[News]:
         """Waits a moment for messages. Raises RunFailed when the run cannot go on."""
         if self._unstarted and not self._job.run_state.done:  # one at a time, so that Ctrl-C is never kept waiting
             self._start(self._unstarted.pop(0))
@@ -52,12 +53,12 @@ class Crew:
                 yield from self._receive(index)
         self._check_for_hangs()
 
-    def finish(self, seconds: float) -> Iterator[Game | Report]:
+    def finish(self, seconds: float) -> Iterator[News]:
         """Asks the learners to stop, and passes on their last messages. It waits for none that has not begun."""
         self._job.run_state.stop()
         self._unstarted.clear()
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and any(m.ready or not m.host.replaceable for m in self._members.values()):
+        while time.monotonic() < deadline and any(m.ready or self._threaded for m in self._members.values()):
             yield from self.poll()
 
     def close(self) -> None:
@@ -67,13 +68,13 @@ class Crew:
 
     def _start(self, index: int) -> None:
         try:
-            host = HOSTS[self._job.config.backend](self._job, index, self._states.get(index))
+            host = HOSTS[self._job.config.backend](self._job.run, index, self._states.get(index))
         except (OSError, EOFError) as error:
             self._replace(index, f"could not be started ({error})")
         else:
             self._members[index] = _Member(host, self._job.run_state.counter.added_by(index))
 
-    def _receive(self, index: int) -> Iterator[Game | Report]:
+    def _receive(self, index: int) -> Iterator[News]:
         member = self._members[index]
         try:
             message = member.host.connection.recv()
@@ -105,7 +106,7 @@ class Crew:
         config = self._job.config
         if self._job.run_state.done:
             return
-        if not HOSTS[config.backend].replaceable:
+        if self._threaded:
             raise RunFailed(f"learner {index} {fate}, and a thread cannot be replaced")
         if self.restarts >= config.max_restarts:
             raise RunFailed(f"learner {index} {fate}, and max_restarts ({config.max_restarts}) is used up")

@@ -7,15 +7,16 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
-import torch
 
 from async_rl import plugins
 from async_rl.config.resolve import algorithm_class
 from async_rl.config.schema import Config
 from async_rl.environments.factory import EnvironmentFactory
+from async_rl.environments.recorder import RecordedGame, Recorder
 from async_rl.running.global_dict import GlobalDict, RunState
-from async_rl.running.messages import Failure
+from async_rl.running.messages import Failure, Recorded
 from learners.learner import Learner
+from networks.local import use_one_core
 from networks.shared import SharedNetwork
 
 
@@ -37,13 +38,18 @@ class Job:
 
     def _learn(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
         config = self.config
-        torch.set_num_threads(1)  # each learner has one core
-        torch.set_flush_denormal(True)  # statistics that decay towards zero would slow the arithmetic
-        for name in filter(plugins.is_plugin, (config.env, config.network, config.algorithm)):
-            plugins.import_source(name)
+        use_one_core()
+        plugins.import_sources(config.env, config.network, config.algorithm)
         make_environments, algorithm = pickle.loads(self._parts)
         seed = (config.seed, index, state["steps"] if state else 0)
-        with closing(make_environments(config.envs_per_learner, seed, threaded=config.backend == "thread")) as envs:
+        envs = make_environments(config.envs_per_learner, seed, threaded=config.backend == "thread")
+        if config.record_best_games:
+
+            def send(game: RecordedGame) -> None:
+                launcher.send(Recorded(self.run_state.counter.total(), game))
+
+            envs = Recorder(envs, send, config.record_observations, best=config.record_best_games)
+        with closing(envs):
             global_dict = GlobalDict(self.run_state, index, launcher.send)
             keywords = config.learner_keywords()
             Learner(envs, self.network, global_dict, algorithm=algorithm, index=index, state=state, **keywords).run()

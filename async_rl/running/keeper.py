@@ -18,10 +18,10 @@ class Keeper:
 
     def remember_best(self, progress: Progress) -> None:
         """New bests come in quick runs, so they wait in memory for the next save."""
-        self._unsaved_best = self._snapshot(progress)
+        self._unsaved_best = self.snapshot(progress)
 
     def save(self, progress: Progress) -> None:
-        latest = self._snapshot(progress)
+        latest = self.snapshot(progress)
         self.save_best()  # first, so that latest.pt never boasts a best score that best.pt lacks
         latest.save(self._folder.latest)
         if progress.best_score is None:
@@ -32,7 +32,7 @@ class Keeper:
             self._unsaved_best.save(self._folder.best)
             self._unsaved_best = None
 
-    def _snapshot(self, progress: Progress) -> Checkpoint:
+    def snapshot(self, progress: Progress) -> Checkpoint:
         # The copy is what gets checked, because the learners go on writing to the original.
         checkpoint = Checkpoint(self._config, self._interface, self._network.state_dict(), deepcopy(progress))
         if not checkpoint.is_finite():

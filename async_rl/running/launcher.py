@@ -1,5 +1,6 @@
 """One sitting of a run: starts the learners, keeps the books, and decides when to stop."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -12,14 +13,16 @@ from async_rl.errors import RunFailed
 from async_rl.running.charts import Charts
 from async_rl.running.crew import Crew, Diverged
 from async_rl.running.display import Display
+from async_rl.running.examiner import Examiner
 from async_rl.running.global_dict import RunState
 from async_rl.running.interrupts import Interrupts
 from async_rl.running.job import Job
 from async_rl.running.keeper import Keeper
-from async_rl.running.messages import Game, Report
-from async_rl.storage.episodes import EpisodeLog
+from async_rl.running.messages import Game, News, Recorded
 from async_rl.storage.progress import Progress, shares
+from async_rl.storage.recordings import BestGames
 from async_rl.storage.run_folder import RunFolder
+from async_rl.storage.step_log import GAME_COLUMNS, StepLog
 from networks.shared import SharedNetwork
 
 _SECONDS_TO_STOP = 4  # for learners to finish their rollouts
@@ -34,6 +37,7 @@ class Sitting:
     started: float = field(default_factory=time.monotonic)
     quiet: bool = False
     on_game: Callable[[dict[str, Any]], object] | None = None
+    timed_seconds: float = math.inf  # stop after this long, not counting start-up
 
 
 class _Every:
@@ -77,6 +81,7 @@ class Launcher:
                 for message in self._crew.finish(_SECONDS_TO_STOP):
                     self._record(message)
                 self._advance(timed=False)
+                self._examiner.wait(unless=lambda: self._sitting.interrupts.requested)
                 self._charts.write(self._progress)
                 self.display.update(self._progress, self._means)
             self._keeper.save(self._progress)
@@ -92,8 +97,13 @@ class Launcher:
         self._keeper.save(self._progress)  # before any other file, so that a folder that counts as used can be resumed
         self._folder.write_config(self._config)
         self._folder.summary.unlink(missing_ok=True)
-        self._episodes = stack.enter_context(closing(EpisodeLog(self._folder, self._progress.steps)))
+        self._episodes = stack.enter_context(
+            closing(StepLog(self._folder.episodes, GAME_COLUMNS, self._progress.steps))
+        )
         self._charts = stack.enter_context(closing(Charts(self._folder.path, self._progress)))
+        self._best_games = BestGames(self._folder.games, self._config)
+        examiner = Examiner(self._folder, self._config, self._progress.steps, self._charts, self.display)
+        self._examiner = stack.enter_context(closing(examiner))
 
     def _supervise(self) -> str:
         redraw, chart = _Every(0.5), _Every(_SECONDS_BETWEEN_POINTS)
@@ -103,6 +113,7 @@ class Launcher:
             for message in self._crew.poll():
                 self._record(message)
             self._advance(timed)
+            self._examiner.tend(self._progress.steps, lambda: self._keeper.snapshot(self._progress))
             if redraw.is_due():
                 self.display.update(self._progress, self._means)
             if chart.is_due():
@@ -116,7 +127,8 @@ class Launcher:
             return "target_reached"
         if self._sitting.interrupts.requested:
             return "interrupted"
-        out_of_time = self._config.max_seconds is not None and self._progress.seconds >= self._config.max_seconds
+        out_of_time = self._progress.seconds >= (self._config.max_seconds or math.inf)
+        out_of_time |= self._progress.timed_seconds >= self._sitting.timed_seconds
         return "finished" if self._state.done or out_of_time else None
 
     def _advance(self, timed: bool) -> None:
@@ -127,13 +139,15 @@ class Launcher:
             progress.timed_seconds += seconds - progress.seconds
         progress.steps, progress.seconds = steps, seconds
 
-    def _record(self, message: Game | Report) -> None:
+    def _record(self, message: News) -> None:
         if isinstance(message, Game):
             self._record_game(message)
-            return
-        self._means |= message.means
-        self._charts.add_report(message)
-        self._progress.add_measurements(message.seconds, message.means.get("policy_lag"))
+        elif isinstance(message, Recorded):
+            self._best_games.offer(message.step, message.game)
+        else:
+            self._means |= message.means
+            self._charts.add_report(message)
+            self._progress.add_measurements(message.seconds, message.means.get("policy_lag"))
 
     def _record_game(self, game: Game) -> None:
         config, progress = self._config, self._progress

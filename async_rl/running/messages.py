@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from async_rl.environments.recorder import RecordedGame
+
 
 class Game(NamedTuple):
     learner: int
@@ -17,6 +19,11 @@ class Report(NamedTuple):
     state: dict[str, Any]
 
 
+class Recorded(NamedTuple):
+    step: int
+    game: RecordedGame
+
+
 class Failure(NamedTuple):
     learner: int
     error: str
@@ -24,4 +31,5 @@ class Failure(NamedTuple):
     diverged: bool  # then the shared weights are not worth saving
 
 
-Message = Game | Report | Failure
+News = Game | Report | Recorded
+Message = News | Failure

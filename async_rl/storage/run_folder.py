@@ -16,12 +16,15 @@ from async_rl.config.schema import Config
 from async_rl.errors import BadInput
 from async_rl.storage.atomic import write_atomically
 
+_AGENTS = Path(__file__).parents[1] / "agents"
+
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.config, self.summary = self.path / "config.yaml", self.path / "summary.json"
-        self.episodes, self.abandoned = self.path / "episodes.csv", self.path / "episodes_abandoned.csv"
+        self.episodes, self.evaluations = self.path / "episodes.csv", self.path / "evaluations.csv"
+        self.games = self.path / "games"
         self.latest, self.best = self.path / "checkpoints/latest.pt", self.path / "checkpoints/best.pt"
 
     @staticmethod
@@ -71,8 +74,10 @@ class RunFolder:
 
 
 def checkpoint_path(run: str | Path, *, latest: bool = False) -> Path:
-    """The file that RUN means: itself, or the best or latest checkpoint in its folder."""
+    """The file that RUN means: itself, the best or latest checkpoint in its folder, or a shipped agent."""
     folder = RunFolder(run)
+    if not folder.path.exists() and (_AGENTS / f"{run}.pt").is_file():
+        return _AGENTS / f"{run}.pt"
     if not folder.path.is_dir():
         return folder.path
     return folder.latest if latest or (folder.latest.exists() and not folder.best.exists()) else folder.best

@@ -1,12 +1,14 @@
-"""Starts clean Python processes quickly. Importing this does not import torch."""
+"""Starts clean Python processes quickly, and lets none outlive this one. Importing this does not import torch."""
 
 import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from multiprocessing import forkserver, resource_tracker
+from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from types import ModuleType
@@ -21,31 +23,50 @@ _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 def warm_up() -> None:
     """Lets the fork server do its imports while the launcher does its own."""
     if START_METHOD == "forkserver":
-        forkserver.set_forkserver_preload(["async_rl.running.hosts"])
+        forkserver.set_forkserver_preload(["async_rl.running.job"])
         with _inheritance():
             forkserver.ensure_running()
 
 
-def start(target: Callable[..., None], *args: Any) -> BaseProcess:
-    warm_up()
-    context: Any = multiprocessing.get_context(START_METHOD)
-    process: BaseProcess = context.Process(target=_enter, args=(target, *args))
-    with _inheritance():
-        process.start()
-    return process
+class Child:
+    """A process that runs `target(*args, connection)`. What it sends there arrives at this one's `connection`."""
+
+    def __init__(self, target: Callable[..., object], *args: Any) -> None:
+        warm_up()
+        context: Any = multiprocessing.get_context(START_METHOD)
+        self.connection, childs_end = multiprocessing.Pipe()
+        self._process: BaseProcess = context.Process(target=_enter, args=(target, args, childs_end))
+        with closing(childs_end), _inheritance():
+            self._process.start()
+
+    def end(self) -> str:
+        """Kills the process if it still runs, and says how it ended."""
+        self._process.kill()
+        self._process.join()
+        self.connection.close()
+        code = self._process.exitcode or 0
+        return f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
 
 
-def _enter(target: Callable[..., None], *args: Any) -> None:
+def _enter(target: Callable[..., object], args: tuple[Any, ...], parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-    target(*args)
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    target(*args, parent)
+
+
+def _die_with(parent: Connection) -> None:
+    """The parent never writes, so this read returns only when it has gone."""
+    with suppress(EOFError, OSError):
+        parent.recv()
+    os._exit(1)
 
 
 @contextmanager
 def _inheritance() -> Iterator[None]:
     """Sets up, for a moment, what a new process takes over from this one."""
     resource_tracker.ensure_running()  # first, because starting it unblocks the signals
-    path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {
         "PYTHONPATH": os.pathsep.join(path),
         "PYTHONSAFEPATH": "1",  # or a networks.py in the working folder would hide our package

@@ -1,0 +1,71 @@
+"""Records whole games as they are played."""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from learners.environment import Environment, Outcome
+
+
+@dataclass
+class RecordedGame:
+    bookmark: bytes
+    actions: list[int] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    observations: list[np.ndarray] = field(default_factory=list)  # none, or the first and one after each action
+
+    @property
+    def score(self) -> float:
+        return sum(self.rewards)
+
+
+class Recorder(Environment):
+    """Wraps an environment, and hands each finished game to `keep`; with `best`, only one among the best so far."""
+
+    def __init__(
+        self, inner: Environment, keep: Callable[[RecordedGame], None], observations: bool, best: int | None = None
+    ) -> None:
+        self._inner, self._keep, self._observations, self._best = inner, keep, observations, best
+        self.num_envs, self.action_names = inner.num_envs, inner.action_names
+        self.frame_shape, self.frame_dtype = inner.frame_shape, inner.frame_dtype
+        self._games: dict[int, RecordedGame] = {}
+        self._top_scores: list[float] = []
+
+    def restart(self, index: int) -> np.ndarray:
+        frame = self._inner.restart(index)
+        game = self._games[index] = RecordedGame(self._inner.bookmark(index))
+        if self._observations or not game.bookmark:  # a game that cannot be replayed has only these to show
+            game.observations.append(frame.copy())
+        return frame
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        outcome = self._inner.step(actions)
+        self.preprocessing_seconds = self._inner.preprocessing_seconds
+        for index, game in self._games.items():
+            game.actions.append(int(actions[index]))
+            game.rewards.append(float(outcome.rewards[index]))
+            if game.observations:
+                game.observations.append(outcome.frames[index].copy())
+            if outcome.game_over[index] and self._is_worth_keeping(game.score):
+                self._keep(game)
+        return outcome
+
+    def bookmark(self, index: int) -> bytes:
+        return self._games[index].bookmark
+
+    def rewind(self, index: int, bookmark: bytes) -> None:
+        self._inner.rewind(index, bookmark)
+
+    def render(self, index: int) -> np.ndarray:
+        return self._inner.render(index)
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def _is_worth_keeping(self, score: float) -> bool:
+        if self._best is None or len(self._top_scores) < self._best:
+            heapq.heappush(self._top_scores, score)
+            return True
+        return heapq.heappushpop(self._top_scores, score) < score

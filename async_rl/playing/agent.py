@@ -1,0 +1,92 @@
+"""A trained agent."""
+
+import io
+import warnings
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from async_rl.building import trial_environment
+from async_rl.environments.gym import Gym, grey_frame
+from async_rl.playing.evaluation import evaluate
+from async_rl.playing.player import Player, load_for_play
+from async_rl.storage.atomic import write_atomically
+from async_rl.storage.checkpoint import Checkpoint
+from learners.frame_buffer import FrameBuffer
+from networks.network import Network
+
+
+def load(run: str | Path, /, **overrides: Any) -> "Agent":
+    """The agent in a checkpoint file, or a run folder's best. Overrides are config keys, such as `sticky_actions`."""
+    return Agent(load_for_play(run, overrides))
+
+
+class Agent:
+    """Plays one game at a time, in a loop of the caller's own."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint, self.config = checkpoint, checkpoint.config
+        self._player = Player(checkpoint)
+        interface = checkpoint.interface
+        self._frames = FrameBuffer((1, self.config.phi_length, *interface.frame_shape), interface.frame_dtype)
+        self.reset(self.config.seed)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Call this before each new game."""
+        self._player.reset(seed)
+        self._is_first_frame = True
+
+    def act(self, observation: Any, greedy: bool = False) -> int:
+        """The action to give the Gymnasium environment that this observation came from.
+
+        Pictures of any size are turned grey and resized, and frames are stacked. Unless `greedy`, a policy is
+        sampled, and Q values are played at epsilon 0.001.
+        """
+        to_frame, first_action = self._adapter
+        if self._is_first_frame:
+            self._frames.fill(0, to_frame(observation))
+        else:
+            self._frames.add_state_to_buffer(to_frame(observation))
+        self._is_first_frame = False
+        return first_action + self._player.decide(self._frames.get_buffer(), greedy)[0]
+
+    def evaluate(self, episodes: int = 10, **options: Any) -> dict[str, Any]:
+        """Scores the agent on its own environment. The options are `protocol`, `greedy`, `workers` and `record`."""
+        return evaluate(self._checkpoint, episodes, **options)
+
+    def export(self, path: str | Path) -> None:
+        """Writes a file that `torch.export.load(path).module()` runs without this package."""
+        # Batches of two, since torch would take a batch of one for a constant.
+        states = torch.from_numpy(self._frames.get_buffer().repeat(2, axis=0))
+        module = self._player.module
+        inputs = (states, torch.zeros(2, module.memory_size)) if module.lstm else (states,)
+        shapes = [{0: torch.export.Dim.DYNAMIC} for _ in inputs]
+        buffer = io.BytesIO()
+        with warnings.catch_warnings(action="ignore"):
+            torch.export.save(torch.export.export(_PlainTensors(module), inputs, dynamic_shapes=shapes), buffer)
+        write_atomically(Path(path), buffer.getvalue())
+
+    @cached_property
+    def _adapter(self) -> tuple[Callable[[Any], np.ndarray], int]:
+        """How observations become frames, and the number of the first action."""
+        with trial_environment(self.config) as environment:
+            if isinstance(environment, Gym):
+                return environment.to_frame, int(environment.action_names[0])
+            return partial(grey_frame, size=environment.frame_shape), 0
+
+
+class _PlainTensors(nn.Module):
+    """Returns a plain tuple, since loading one of our own types would need this package."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Tensor, ...]:
+        outputs, next_memory = self.network(states, memory)
+        return (*outputs,) if memory is None else (*outputs, next_memory)

@@ -1,0 +1,85 @@
+"""Plays games with a checkpoint's weights, without learning."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from async_rl.config.resolve import algorithm_class, amend
+from async_rl.config.schema import AGENT_KEYS
+from async_rl.environments.factory import EnvironmentFactory
+from async_rl.errors import about_key
+from async_rl.storage.checkpoint import Checkpoint
+from async_rl.storage.run_folder import checkpoint_path
+from learners.action_handler import ActionHandler
+from learners.environment import Environment
+from learners.exploration import sample_by_argmax
+from learners.games import Games, Step
+from networks.heads import Outputs
+from networks.passes import fastest_pass
+
+Q_EPSILON = 0.001  # enough to free an agent that is stuck in a loop
+FRAME_CAP = 108_000  # half an hour of Atari; it also ends the games of environments that have no limit
+_PLAY_STREAM = 2**31  # keeps these seeds apart from any learner's
+
+
+def load_for_play(run: str | Path, overrides: Mapping[str, Any]) -> Checkpoint:
+    checkpoint = Checkpoint.load(checkpoint_path(run))
+    return replace(checkpoint, config=amend(checkpoint.config, overrides, fixed=AGENT_KEYS))
+
+
+class Move(NamedTuple):
+    action: int
+    outputs: Outputs
+    step: Step
+
+
+class Player:
+    def __init__(self, checkpoint: Checkpoint, make_environments: EnvironmentFactory | None = None) -> None:
+        self._config, self._interface = checkpoint.config, checkpoint.interface
+        self._make_environments = make_environments or self.environment_factory(checkpoint)
+        self.module = checkpoint.module().eval()
+        self.is_policy = algorithm_class(self._config.algorithm).head == "policy"
+        self._torso = fastest_pass(self.module.torso)
+        self._rng = np.random.default_rng()
+        self.reset()
+
+    @staticmethod
+    def environment_factory(checkpoint: Checkpoint) -> EnvironmentFactory:
+        cap = checkpoint.config.max_game_frames or FRAME_CAP
+        return EnvironmentFactory(checkpoint.config.model_copy(update={"max_game_frames": cap}))
+
+    def reset(self, seed: Any = None) -> None:
+        self._rng = self._rng if seed is None else np.random.default_rng(seed)
+        self._handler = ActionHandler((Q_EPSILON, Q_EPSILON, 1), rng=self._rng)
+        self._memory = torch.zeros(1, self.module.memory_size)
+
+    @torch.no_grad()
+    def decide(self, states: np.ndarray, greedy: bool) -> tuple[int, Outputs]:
+        """An action index for a batch of one state, and what the network thought."""
+        outputs, self._memory = self.module.step(self._torso.features(states), self._memory)
+        preferences = outputs.preferences[0].numpy()
+        if self.is_policy and not greedy:
+            return int(sample_by_argmax(preferences, self._rng).argmax()), outputs
+        return int(self._handler.get_action(preferences, random=not greedy)), outputs
+
+    def new_game(self, number: int, render: bool = False) -> Environment:
+        """Sets up a game that depends on the seed and its number alone, not on who plays it or when."""
+        seed = (self._config.seed, _PLAY_STREAM, number)
+        with about_key("env"):
+            environment = self._make_environments(1, seed, render=render)
+        self._interface.check(environment, self._config.env)
+        self.reset(seed)
+        return environment
+
+    def play(self, environment: Environment, greedy: bool) -> Iterator[Move]:
+        games = Games(environment, self._config.phi_length)
+        while True:
+            action, outputs = self.decide(games.frame_buffer.get_buffer(), greedy)
+            step = games.step(np.array([action]))
+            yield Move(action, outputs, step)
+            if step.finished:
+                return

@@ -1,0 +1,1 @@
+"""Pictures for people: games on screen or video, and learning curves."""

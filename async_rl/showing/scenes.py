@@ -1,0 +1,106 @@
+"""Draws games: the screen, and beside it what the agent thinks."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from async_rl.config.schema import Config
+from async_rl.environments.factory import EnvironmentFactory
+from async_rl.environments.recorder import RecordedGame
+from async_rl.errors import BadInput, about_key
+from async_rl.playing.player import Player
+from async_rl.storage.checkpoint import Checkpoint
+from learners.environment import Environment
+
+_HEIGHT, _PANEL_WIDTH, _MARGIN = 432, 288, 14
+_BARS_TOP, _BARS_BOTTOM, _BARS_LEFT, _BARS_RIGHT, _MOST_BARS = 66, 326, 128, 222, 18
+_BACKGROUND, _TEXT, _DIM, _ACCENT = (24, 26, 32), (235, 235, 235), (125, 132, 145), (255, 176, 46)
+_TRACE_STEPS = 130
+
+
+def played(checkpoint: Checkpoint, episodes: int, greedy: bool, scores: list[float]) -> Iterator[np.ndarray]:
+    """A picture for each step of an agent's games. Their scores are appended to `scores`."""
+    player, names = Player(checkpoint), checkpoint.interface.action_names
+    for number in range(episodes):
+        with closing(player.new_game(number, render=True)) as environment:
+            score, values = 0.0, deque[float](maxlen=_TRACE_STEPS)
+            for t, (action, outputs, step) in enumerate(player.play(environment, greedy), 1):
+                score += float(step.rewards[0])
+                if step.finished and t > 1:  # the environment already shows the next game
+                    break
+                values.append(float(outputs.values))
+                heights = outputs.preferences[0].softmax(0) if player.is_policy else outputs.preferences[0]
+                panel = _panel(score, t)
+                _draw_bars(panel, names, heights.numpy(), action, player.is_policy)
+                _draw_trace(panel, values)
+                yield np.hstack([_enlarged(_render(environment)), panel])
+            scores.append(score)
+
+
+def replayed(config: Config, game: RecordedGame) -> Iterator[np.ndarray]:
+    """A picture for each step of a recorded game."""
+    screens = _replay(config, game) if game.bookmark else iter(game.observations[1:])
+    for t, (screen, score) in enumerate(zip(screens, np.cumsum(game.rewards), strict=True), 1):
+        yield np.hstack([_enlarged(screen), _panel(score, t)])
+
+
+def _replay(config: Config, game: RecordedGame) -> Iterator[np.ndarray]:
+    with about_key("env"):
+        environment = EnvironmentFactory(config)(1, (0,), render=True)
+    with closing(environment):
+        environment.restart(0)
+        environment.rewind(0, game.bookmark)
+        for t, (action, reward) in enumerate(zip(game.actions, game.rewards, strict=True), 1):
+            if environment.step(np.array([action])).rewards[0] != reward:
+                raise BadInput(f"{config.env} does not repeat the recorded game: the reward at step {t} differs")
+            yield _render(environment)
+
+
+def _render(environment: Environment) -> np.ndarray:
+    with about_key("env"):
+        return environment.render(0)
+
+
+def _enlarged(screen: np.ndarray) -> np.ndarray:
+    if screen.shape[2:] != (3,):
+        screen = cv2.cvtColor(screen, cv2.COLOR_GRAY2RGB)
+    width = 16 * max(1, round(screen.shape[1] * _HEIGHT / screen.shape[0] / 16))  # video codecs work in such blocks
+    return cv2.resize(screen, (width, _HEIGHT), interpolation=cv2.INTER_AREA)
+
+
+def _write(panel: np.ndarray, text: str, x: int, y: int, colour: tuple[int, ...] = _TEXT, size: float = 0.42) -> None:
+    cv2.putText(panel, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
+
+
+def _panel(score: float, step: int) -> np.ndarray:
+    panel = np.full((_HEIGHT, _PANEL_WIDTH, 3), _BACKGROUND, np.uint8)
+    _write(panel, f"score {score:g}", _MARGIN, 30, size=0.65)
+    _write(panel, f"step {step:,}", 195, 30, _DIM)
+    return panel
+
+
+def _draw_bars(panel: np.ndarray, names: Sequence[str], heights: np.ndarray, chosen: int, are_chances: bool) -> None:
+    _write(panel, "action probabilities" if are_chances else "Q values", _MARGIN, _BARS_TOP - 8, _DIM)
+    # Q values differ little, so their bars span the range between the worst and the best.
+    shares = heights if are_chances else 0.05 + 0.95 * (heights - heights.min()) / (np.ptp(heights) + 1e-9)
+    shown = np.sort(np.argsort(heights)[-_MOST_BARS:])
+    pitch = min(26, (_BARS_BOTTOM - _BARS_TOP) // len(shown))
+    for row, index in enumerate(shown):
+        middle, is_chosen = _BARS_TOP + row * pitch + pitch // 2, index == chosen
+        end = _BARS_LEFT + round(float(shares[index]) * (_BARS_RIGHT - _BARS_LEFT))
+        cv2.rectangle(
+            panel, (_BARS_LEFT, middle - pitch // 3), (end, middle + pitch // 3), _ACCENT if is_chosen else _DIM, -1
+        )
+        _write(panel, names[index], _MARGIN, middle + 4, _ACCENT if is_chosen else _TEXT, size=0.38)
+        _write(panel, f"{heights[index]:.0%}" if are_chances else f"{heights[index]:.2f}", _BARS_RIGHT + 8, middle + 4)
+
+
+def _draw_trace(panel: np.ndarray, values: Sequence[float]) -> None:
+    _write(panel, f"value {values[-1]:.2f}", _MARGIN, _BARS_BOTTOM + 20, _DIM)
+    trace = np.array(values)
+    rises = (trace - trace.min()) / (np.ptp(trace) + 1e-9)
+    points = np.column_stack([_MARGIN + 2 * np.arange(len(trace)), _HEIGHT - _MARGIN - 60 * rises])
+    cv2.polylines(panel, [points.round().astype(np.int32)], False, _ACCENT, 1, cv2.LINE_AA)

@@ -1,0 +1,63 @@
+"""Experience as an iterator, for people who write a loop of their own."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from learners.environment import Environment
+from learners.games import Games
+from learners.returns import n_step_returns
+
+
+class Transition(NamedTuple):
+    """The value of `state` and `action` is `reward + discount * value(next_state)`."""
+
+    state: np.ndarray
+    action: int
+    reward: float  # the discounted sum over up to n steps
+    discount: float  # zero if the return ended; a time limit does not end it
+    next_state: np.ndarray
+
+
+def transitions(
+    environment: Environment,
+    policy: Callable[[np.ndarray], ArrayLike],
+    *,
+    n_steps: int = 1,
+    discount: float = 0.99,
+    phi_length: int = 1,
+    reward_clip_vals: tuple[float, float] | None = None,
+    on_game: Callable[[float], object] | None = None,
+) -> Iterator[Transition]:
+    """Plays for ever, and yields a transition from every step. None reaches into the next game.
+
+    `policy` maps states, [environments, phi_length, *frame_shape], to an action index each. `on_game` gets the
+    score of each finished game.
+    """
+    if n_steps < 1:
+        raise ValueError("n_steps should be at least 1")
+    games = Games(environment, phi_length)
+    waiting: list[deque[tuple[np.ndarray, int, float]]] = [deque() for _ in range(environment.num_envs)]
+    states = games.frame_buffer.get_buffer()
+    while True:
+        actions = np.asarray(policy(states)).reshape(environment.num_envs)
+        step = games.step(actions)
+        rewards = step.rewards if reward_clip_vals is None else step.rewards.clip(*reward_clip_vals)
+        next_states = games.frame_buffer.get_buffer()
+        reached = next_states if step.final_states is None else step.final_states
+        for game in step.finished:
+            if on_game:
+                on_game(game.score)
+        for index, queue in enumerate(waiting):
+            queue.append((states[index], int(actions[index]), float(rewards[index])))
+            while len(queue) == n_steps or (queue and (step.terminal[index] or step.game_over[index])):
+                later = torch.tensor([reward for _, _, reward in queue], dtype=torch.float64)
+                total = n_step_returns(later, torch.full_like(later, discount), later.new_zeros(()))[0].item()
+                weight = 0.0 if step.terminal[index] else discount ** len(queue)
+                state, action, _ = queue.popleft()
+                yield Transition(state, action, total, weight, reached[index])
+        states = next_states
