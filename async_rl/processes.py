@@ -47,6 +47,8 @@ class Child:
         code = self._process.exitcode or 0
         return f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
 
+    close = end
+
 
 def _enter(target: Callable[..., object], args: tuple[Any, ...], parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,24 +23,25 @@ class ActionHandler:
     game's own number for the same action.
     """
 
-    def __init__(
+    def __init__(self, *args: Any, rng: np.random.Generator | int | None = None, **keywords: Any) -> None:
+        self._rng = np.random.default_rng(rng)
+        if args and isinstance(args[0], int | np.integer):
+            self._set_up(*args[1:], num_actions=int(args[0]), **keywords)
+        else:
+            self._set_up(*args, **keywords)
+
+    def _set_up(
         self,
-        schedule: Schedule | int | None = None,
-        policy: ActionPolicy | Schedule = ActionPolicy.eGreedy,
+        schedule: Schedule,
+        policy: ActionPolicy = ActionPolicy.eGreedy,
         actions: Sequence[int] | np.ndarray | None = None,
         *,
         num_actions: int = 0,
-        rng: np.random.Generator | int | None = None,
     ) -> None:
-        if isinstance(schedule, int | np.integer) and not isinstance(policy, ActionPolicy):
-            num_actions, schedule, policy = int(schedule), policy, ActionPolicy.eGreedy
-        if schedule is None or isinstance(schedule, int | np.integer) or not isinstance(policy, ActionPolicy):
-            raise TypeError("ActionHandler takes (schedule, policy, actions) or (num_actions, schedule)")
         self._start, self.lowest_rand_val, self._length = schedule
         if self._length < 1:
             raise ValueError("a schedule needs at least one value")
-        self.policy = policy
-        self._rng = np.random.default_rng(rng)
+        self.policy = ActionPolicy(policy)
         self._ids = np.arange(num_actions)
         if actions is not None:
             self.set_legal_actions(actions)

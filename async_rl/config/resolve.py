@@ -57,10 +57,13 @@ def amend(config: Config, overrides: Mapping[str, Any], fixed: Iterable[str]) ->
         kind, family = _identify(config.env, config.pixels)[1], _family(algorithm_class(config.algorithm))
         before, after = (defaults(kind, family, _learners(n)) for n in (config.num_learners, overrides["num_learners"]))
         values |= {key: after[key] for key in after if values[key] == before[key]}
-    amended = load_config(values, **overrides)
+    with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
+        amended = load_config(values, **overrides)
     for key in fixed:
         if (old := getattr(config, key)) != (new := getattr(amended, key)):
             raise BadInput(f"{key}: the checkpoint was trained with {old}, and does not fit {new}")
+    for warning in held_back:  # beside a refusal they would only mislead
+        warnings.warn(warning.message, stacklevel=2)
     return amended
 
 

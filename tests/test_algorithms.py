@@ -1,0 +1,128 @@
+"""Each algorithm's loss on a rollout of two steps, with tables for networks, so that it can be worked out by hand."""
+
+from math import log
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from async_rl import FrameBuffer
+from learners.algorithms import ALGORITHMS
+from learners.exploration import Exploration, draw_floors, sample_by_argmax
+from learners.meter import Meter
+from learners.rollout import Rollout
+from learners.settings import LearnerSettings
+from networks.heads import Outputs, QHead
+from networks.network import Network
+from networks.optimizers import RMSProp
+from networks.shared import SharedNetwork
+
+# A row for each of three states. The two networks disagree on the best action in each.
+ONLINE, TARGET = [[1.0, 2], [4, 3], [5, 6]], [[99.0, 99], [10, 20], [40, 30]]
+
+
+class Table(nn.Module):
+    def __init__(self, values):
+        super().__init__()
+        self.values = nn.Parameter(torch.tensor(values))
+
+    def forward(self, states):
+        return self.values[states.flatten().long()]
+
+
+class AsQ(nn.Module):
+    def forward(self, q):
+        return Outputs(q, q.amax(-1))
+
+
+class AsPolicy(nn.Module):
+    def forward(self, columns):
+        return Outputs(columns[..., :-1], columns[..., -1])
+
+
+def after_a_rollout(name, table=ONLINE, **keys):
+    """From state 0 by action 0 for a reward of 1, and from state 1 by action 0 for 2, to state 2; discount 0.5."""
+    method, settings, rng = ALGORITHMS[name], LearnerSettings(**keys), np.random.default_rng(0)
+    module = Network(Table(table), None, AsQ() if method.head == "q" else AsPolicy())
+    shared = SharedNetwork(module, RMSProp(0.99, 0.1), target=method.head == "q", num_learners=1)
+    if method.head == "q":
+        shared.arrays["target"][:] = np.ravel(TARGET)
+    algorithm = method(shared, settings, Exploration(settings, [0.0], 2, rng), Meter(), rng)
+    rollout = Rollout(2, FrameBuffer([1, 1]))
+    rollout.states[:, 0, 0] = [0, 1, 2]
+    for t in range(2):
+        algorithm.act(rollout, t)
+        rollout.record(t, 0, t + 1, 0.5, False)
+    return algorithm, rollout
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "returns"),
+    [
+        ("one_step_q", {}, [11, 22]),
+        ("one_step_q", {"double_q": True}, [6, 17]),
+        ("one_step_q", {"target_update_steps": None}, [3, 5]),
+        ("one_step_sarsa", {}, [6, 17]),
+        ("n_step_q", {}, [12, 22]),
+        ("n_step_q", {"double_q": True}, [9.5, 17]),
+        ("n_step_q", {"q_lambda": 0.5}, [11.5, 22]),
+        ("n_step_q", {"q_lambda": 0.5, "target_update_steps": None}, [3.25, 5]),
+    ],
+)
+def test_q_methods_move_only_the_actions_taken_towards_their_returns(name, keys, returns):
+    algorithm, rollout = after_a_rollout(name, **keys)
+    (loss,) = algorithm.losses(rollout)
+    gradient = algorithm.network.gradient(loss.sum())
+    assert gradient.tolist() == [1 - returns[0], 0, 4 - returns[1], 0, 0, 0]
+
+
+def test_sarsa_values_the_action_that_was_taken_even_if_it_was_not_the_best():
+    algorithm, rollout = after_a_rollout("one_step_sarsa")
+    rollout.actions[1] = 1
+    (loss,) = algorithm.losses(rollout)
+    assert algorithm.network.gradient(loss.sum())[0] == 1 - (1 + 0.5 * 20)
+
+
+def test_sarsa_opens_the_next_rollout_with_the_action_that_it_valued():
+    algorithm, rollout = after_a_rollout("one_step_sarsa")
+    list(algorithm.losses(rollout))
+    rollout.states[0] = 1  # where action 0 would be best
+    assert algorithm.act(rollout, 0).tolist() == [1]
+
+
+POLICY = [[0.0, 0, 1], [0, 0, 4], [0, 0, 8]]  # two logits and a value
+
+
+@pytest.mark.parametrize(("gae_lambda", "advantages"), [(1, [3, 2]), (0, [2, 2])])
+def test_a3c(gae_lambda, advantages):
+    algorithm, rollout = after_a_rollout("a3c", POLICY, gae_lambda=gae_lambda, value_weight=0.5, entropy_weight=0.1)
+    (loss,) = algorithm.losses(rollout)
+    assert loss[:, 0].tolist() == pytest.approx([a * log(2) + 0.25 * a**2 - 0.1 * log(2) for a in advantages])
+    expected = [[-a / 2, a / 2, -a / 2] for a in advantages] + [[0, 0, 0]]
+    assert algorithm.network.gradient(loss.sum()).tolist() == pytest.approx(np.ravel(expected))
+
+
+def test_appo_uses_every_step_once_in_each_epoch_with_normalised_advantages():
+    algorithm, rollout = after_a_rollout("appo", POLICY, epochs=3, minibatches=2, value_weight=0, entropy_weight=0)
+    losses = [round(loss.item(), 4) for loss in algorithm.losses(rollout)]
+    assert [sorted(losses[start : start + 2]) for start in range(0, len(losses), 2)] == [[-1, 1]] * 3
+
+
+def test_dueling_q_values_are_a_value_plus_centred_advantages():
+    head, features = QHead(3, 4, dueling=True), torch.randn(5, 3)
+    q = head(features).preferences
+    assert torch.allclose(q.mean(-1), head.value(features)[:, 0], atol=1e-6)
+    assert torch.allclose(q.diff(), head.actions(features).diff(), atol=1e-6)
+
+
+def test_a_policy_is_sampled_by_its_probabilities():
+    logits = np.log([[0.1, 0.2, 0.7]] * 20_000)
+    choices = sample_by_argmax(logits, np.random.default_rng(0)).argmax(1)
+    assert np.bincount(choices) / len(choices) == pytest.approx([0.1, 0.2, 0.7], abs=0.01)
+
+
+def test_floors_are_drawn_by_their_probabilities_and_one_is_always_the_lowest():
+    floors = draw_floors(LearnerSettings(), 5000, np.random.default_rng(0), first_learner=False)
+    assert [floors.count(floor) / 5000 for floor in (0.1, 0.01, 0.5)] == pytest.approx([0.4, 0.3, 0.3], abs=0.02)
+    assert {draw_floors(LearnerSettings(), 1, np.random.default_rng(seed), True)[0] for seed in range(20)} == {0.01}

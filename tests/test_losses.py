@@ -1,0 +1,45 @@
+from math import log
+
+import pytest
+from torch import tensor
+
+from learners.losses import clipped_surrogate_loss, entropy, policy_gradient_loss, value_loss
+
+
+def variable(values):
+    return tensor(values, requires_grad=True)
+
+
+def test_value_loss_moves_the_values_and_not_the_returns():
+    values, returns = variable([1.0, 5]), variable([4.0, 4])
+    loss = value_loss(values, returns)
+    loss.sum().backward()
+    assert loss.tolist() == [4.5, 0.5]
+    assert values.grad.tolist() == [-3, 1]
+    assert returns.grad is None
+
+
+def test_policy_gradient_raises_the_action_taken_and_leaves_the_critic():
+    logits, advantages = variable([[log(0.25), log(0.75)]]), variable([2.0])
+    loss = policy_gradient_loss(logits.log_softmax(-1), tensor([0]), advantages)
+    loss.sum().backward()
+    assert loss.item() == pytest.approx(2 * log(4))
+    assert logits.grad[0].tolist() == pytest.approx([-1.5, 1.5])
+    assert advantages.grad is None
+
+
+def test_entropy_and_its_gradient():
+    logits = variable([[0.0, 0], [log(0.25), log(0.75)], [0, -200]])
+    entropies = entropy(logits.log_softmax(-1))
+    entropies.sum().backward()
+    assert entropies.tolist() == pytest.approx([log(2), 0.562335, 0], abs=1e-6)
+    assert logits.grad[:, 0].tolist() == pytest.approx([0, 0.25 * 0.75 * log(3), 0], abs=1e-6)
+
+
+def test_the_surrogate_is_clipped_only_where_the_policy_has_already_gained():
+    log_ratios, advantages = variable([log(1.5), log(1.5), log(0.5), log(0.5), 0]), variable([1.0, -1, 1, -1, 2])
+    loss = clipped_surrogate_loss(log_ratios, advantages, clip=0.2)
+    loss.sum().backward()
+    assert loss.tolist() == pytest.approx([-1.2, 1.5, -0.5, 0.8, -2])
+    assert log_ratios.grad.tolist() == pytest.approx([0, 1.5, -0.5, 0, -2])
+    assert advantages.grad is None

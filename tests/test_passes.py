@@ -1,0 +1,82 @@
+"""The compiled convolutions against their plain twin."""
+
+import numpy as np
+import pytest
+import torch
+
+from networks.passes import CompiledPass, PlainPass
+from networks.torsos import TORSOS, initialise_orthogonally
+
+SHAPES = [("small", (4, 42, 42)), ("small", (1, 53, 40)), ("paper", (4, 84, 84)), ("nature", (2, 84, 90))]
+
+
+def torso_and_states(name, shape, batch):
+    torch.manual_seed(0)
+    torso = TORSOS[name](shape, True).requires_grad_()
+    initialise_orthogonally(torso)
+    with torch.no_grad():
+        torso.convolutions.background.uniform_(0, 100)
+        for layer in torso.convolutions.layers:
+            layer.bias.normal_()
+    return torso, np.random.default_rng(0).integers(256, size=(batch, *shape), dtype=np.uint8)
+
+
+def with_gradients(torso, features):
+    torso.zero_grad()
+    (features * torch.linspace(-1, 1, features.numel()).view_as(features)).sum().backward()
+    return [features.detach().clone(), *(parameter.grad.clone() for parameter in torso.parameters())]
+
+
+def assert_close(ours, theirs):
+    for one, other in zip(ours, theirs, strict=True):
+        assert (one - other).norm() <= 1e-3 * other.norm()
+
+
+@pytest.mark.parametrize(("name", "shape"), SHAPES)
+@pytest.mark.parametrize("batch", [1, 7])
+def test_features_and_gradients_agree(name, shape, batch):
+    torso, states = torso_and_states(name, shape, batch)
+    compiled = with_gradients(torso, CompiledPass(torso).features(states))
+    assert_close(compiled, with_gradients(torso, PlainPass(torso).features(states)))
+
+
+def test_kept_activations_give_the_same_gradient_after_other_passes_and_new_weights():
+    torso, states = torso_and_states(*SHAPES[0], batch=6)
+    compiled = CompiledPass(torso)
+    for _ in range(2):
+        with torch.no_grad():
+            for parameter in torso.parameters():
+                parameter += 0.01 * torch.randn_like(parameter)
+            compiled.refresh()
+            acted = torch.cat([compiled.keep(states[2 * t : 2 * t + 2], t, 3) for t in range(3)])
+            compiled.features(states[::-1])
+        plain = with_gradients(torso, PlainPass(torso).features(states))
+        assert_close([acted], plain[:1])
+        assert_close(with_gradients(torso, compiled.recall(states)), plain)
+
+
+def test_two_passes_can_share_one_loss():
+    torso, states = torso_and_states(*SHAPES[0], batch=4)
+    both = [
+        torch.cat([way.features(states[:2]), way.features(states[2:])])
+        for way in (CompiledPass(torso), PlainPass(torso))
+    ]
+    assert_close(*(with_gradients(torso, features) for features in both))
+
+
+def test_states_of_another_shape_are_refused():
+    torso, states = torso_and_states(*SHAPES[0], batch=1)
+    with pytest.raises(ValueError, match="takes states of shape"):
+        CompiledPass(torso).features(states[..., :40])
+
+
+@pytest.mark.parametrize(("name", "parameters"), [("paper", 676_144), ("nature", 1_684_128)])
+def test_published_networks_have_their_published_size(name, parameters):
+    assert sum(each.numel() for each in TORSOS[name]((4, 84, 84), False).parameters()) == parameters
+
+
+def test_the_small_network_sees_every_pixel():
+    torso, _ = torso_and_states(*SHAPES[0], batch=1)
+    states = torch.rand(8, *SHAPES[0][1]).mul(255).requires_grad_()
+    torso(states).sum().backward()
+    assert states.grad.abs().sum((0, 1)).all()

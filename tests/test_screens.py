@@ -1,0 +1,31 @@
+"""The compiled preprocessing against its plain twins."""
+
+import cv2
+import numpy as np
+import pytest
+
+from async_rl.environments.screens import UNKNOWN_COLOUR, AreaResize, to_grey
+
+
+def blocky_screen(height=210):
+    rng = np.random.default_rng(0)
+    screen = rng.integers(256, size=(height // 2, 160), dtype=np.uint8).repeat(2, axis=0)
+    screen[rng.random(screen.shape) < 0.02] = 255
+    return screen
+
+
+def test_grey_is_a_lookup_in_the_palette():
+    screen, palette = blocky_screen(), np.random.default_rng(1).permutation(256).astype(np.int16)
+    grey = np.zeros_like(screen)
+    assert to_grey(screen, palette, grey)
+    assert np.array_equal(grey, palette[screen])
+    palette[screen[-1, -1]] = UNKNOWN_COLOUR
+    assert not to_grey(screen, palette, grey)
+
+
+@pytest.mark.parametrize("height", [210, 214, 250])
+@pytest.mark.parametrize("size", [(84, 84), (42, 42), (105, 80), (53, 31), (1, 1), (210, 160)])
+def test_resizing_agrees_with_opencv(height, size):
+    screen, frame = blocky_screen(height), np.zeros(size, np.uint8)
+    AreaResize(screen.shape, size)(screen, frame)
+    assert np.abs(frame.astype(int) - cv2.resize(screen, size[::-1], interpolation=cv2.INTER_AREA)).max() <= 1

@@ -1,0 +1,187 @@
+"""Tiny environments, each made to show one thing."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+
+class Toy(gymnasium.Env):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    observation_space, action_space = Discrete(2), Discrete(2)
+    length = 10
+
+    def __init__(self, render_mode=None):
+        self.render_mode, self.lifetime = render_mode, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.cue = 0, int(self.np_random.integers(2))
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.t < self.length, "stepped after the end"
+        self.t += 1
+        self.lifetime += 1
+        reward = self.play(action)
+        return self.observe(), reward, self.t == self.length, False, {}
+
+    def observe(self):
+        return self.cue
+
+    def render(self):
+        picture = np.zeros((40, 60, 3), np.uint8)
+        picture[:, 30 * self.cue : 30 * self.cue + 30] = 255
+        return picture
+
+
+class Matching(Toy):
+    """A point for naming the cue, which changes every step. Chance scores 5, and the best is 10."""
+
+    def play(self, action):
+        reward, self.cue = float(action == self.cue), int(self.np_random.integers(2))
+        return reward
+
+
+class MatchingFromThree(Matching):
+    action_space = Discrete(3, start=-1)
+
+
+class Chain(Toy):
+    """Four steps right earn 1; a step left earns 0.1 at once, and ends the game. Only foresight scores 1."""
+
+    observation_space, length = Discrete(5), 4
+
+    def step(self, action):
+        self.t += 1
+        won = action == 1 and self.t == self.length
+        return self.observe(), 1.0 if won else 0.1 * (action == 0), bool(won or action == 0), False, {}
+
+    def observe(self):
+        return self.t
+
+
+class Recall(Toy):
+    """The cue shows once, and is asked for three steps later."""
+
+    observation_space, length = Discrete(3), 4
+
+    def play(self, action):
+        return float(self.t == self.length and action == self.cue)
+
+    def observe(self):
+        return self.cue if self.t == 0 else 2
+
+
+class Mortal(Toy):
+    """One state, and a reward of 1 for each of five steps."""
+
+    observation_space, length = Discrete(1), 5
+
+    def play(self, action):
+        return 1.0
+
+    def observe(self):
+        return 0
+
+
+class CutShort:
+    """Ends by a time limit instead."""
+
+    def step(self, action):
+        observation, reward, ended, _, info = super().step(action)
+        return observation, reward, False, ended, info
+
+
+class TimeLimited(CutShort, Mortal):
+    pass
+
+
+class Endless(Mortal):
+    length = np.inf
+
+
+class Counting(Toy):
+    """Shows the steps taken so far, and pays that number."""
+
+    observation_space, length = Box(0, 3, (1,)), 3
+
+    def play(self, action):
+        return float(self.t)
+
+    def observe(self):
+        return np.array([self.t], np.float32)
+
+
+class CountingToALimit(CutShort, Counting):
+    pass
+
+
+class Lottery(Toy):
+    length = 3
+
+    def play(self, action):
+        return self.np_random.random()
+
+
+class Continuous(Matching):
+    action_space = Box(-1, 1, (1,))
+
+
+class Faulty(Matching):
+    """Goes wrong after some steps of good play."""
+
+    def play(self, action):
+        return self.fault() if self.lifetime == 50 else super().play(action)
+
+
+class Raising(Faulty):
+    def fault(self):
+        raise RuntimeError("the cartridge fell out")
+
+
+class NotANumber(Faulty):
+    def fault(self):
+        return float("nan")
+
+
+class Dying(Faulty):
+    def fault(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Hanging(Faulty):
+    def fault(self):
+        time.sleep(1000)
+
+
+class Once:
+    """Only the first environment to get here goes wrong."""
+
+    def fault(self):
+        try:
+            Path("has gone wrong").touch(exist_ok=False)
+        except FileExistsError:
+            return 0.0
+        return super().fault()
+
+
+class DyingOnce(Once, Dying):
+    pass
+
+
+class HangingOnce(Once, Hanging):
+    pass
+
+
+class ThreadCounting(Toy):
+    length = 1
+
+    def play(self, action):
+        import torch
+
+        return float(torch.get_num_threads())
