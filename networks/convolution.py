@@ -3,6 +3,9 @@
 A convolution is the matrix product `patches @ weights`, where `patches[pixel, tap]` is
 `image[corners[pixel] + taps[tap]]`. Reading through those two tables of offsets saves building the patches,
 and one product routine then serves the output and both gradients. Images are flat and channels-last.
+
+Patches of zeros are left out. They add nothing to the output or to the weights' gradient, and the gradient that they
+would pass back meets a ReLU that is off. Without its background, most of an Atari screen is such patches.
 """
 
 import numpy as np
@@ -55,44 +58,81 @@ def _add_product(
 
 
 _TABLES = f"UniTuple({_OFFSETS}, 5)"
+_GRID = f"Tuple(({_OFFSETS}, {_OFFSETS}, uint64, uint64))"
 
 
-@njit(f"void({_MATRIX}, {_FLAT}, {_FLAT}, {_TABLES}, {_MATRIX})", nogil=True, cache=True)
+@njit(f"{_OFFSETS}({_FLAT}, {_OFFSETS}, {_GRID})", nogil=True, cache=True)
+def _busy_pixels(image: np.ndarray, corners: np.ndarray, grid: tuple[np.ndarray, np.ndarray, int, int]) -> np.ndarray:
+    """The output pixels whose patch is not all zeros. A patch is a `run` of values in each of its `lines`."""
+    lines, starts, run, line_length = grid
+    bits, merged = image.view(np.uint32), np.empty(line_length, np.uint32)
+    busy, count = np.empty(len(corners), np.uint64), 0
+    for first in range(0, len(corners), len(starts)):  # a row of patches at a time
+        merged[:] = 0
+        for line in lines:
+            offset = corners[first] + line
+            for i in range(line_length):
+                merged[i] |= bits[offset + i]
+        for x, start in enumerate(starts):
+            any_bits = np.uint32(0)
+            for i in range(run):
+                any_bits |= merged[start + i]
+            busy[count] = first + x
+            count += any_bits != 0
+    return busy[:count]
+
+
+@njit(f"void({_MATRIX}, {_FLAT}, {_FLAT}, {_TABLES}, {_GRID}, {_MATRIX})", nogil=True, cache=True)
 def _forward(
-    images: np.ndarray, weights: np.ndarray, bias: np.ndarray, tables: tuple[np.ndarray, ...], outputs: np.ndarray
+    images: np.ndarray,
+    weights: np.ndarray,
+    bias: np.ndarray,
+    tables: tuple[np.ndarray, ...],
+    grid: tuple[np.ndarray, np.ndarray, int, int],
+    outputs: np.ndarray,
 ) -> None:
     corners, taps, pixel_rows, _, filters = tables
     for sample in range(len(images)):
-        output = outputs[sample]
+        output, busy = outputs[sample], _busy_pixels(images[sample], corners, grid)
         for i in range(len(output)):
             output[i] = bias[i]
-        _add_product(images[sample], corners, taps, weights, output, pixel_rows, filters)
+        _add_product(images[sample], corners[busy], taps, weights, output, pixel_rows[busy], filters)
         for i in range(len(output)):
             output[i] = np.float32(0) if output[i] < 0 else output[i]  # in this order a NaN stays one
 
 
-@njit(f"void({_MATRIX}, {_MATRIX}, {_MATRIX}, {_FLAT}, {_TABLES}, {_FLAT}, {_FLAT}, {_MATRIX})", nogil=True, cache=True)
+@njit(
+    f"void({_MATRIX}, {_MATRIX}, {_MATRIX}, {_FLAT}, {_TABLES}, {_GRID}, {_FLAT}, {_FLAT}, {_MATRIX})",
+    nogil=True,
+    cache=True,
+)
 def _backward(
     images: np.ndarray,
     outputs: np.ndarray,
     d_outputs: np.ndarray,
     transposed_weights: np.ndarray,
     tables: tuple[np.ndarray, ...],
+    grid: tuple[np.ndarray, np.ndarray, int, int],
     d_weights: np.ndarray,
     d_bias: np.ndarray,
     d_images: np.ndarray,
 ) -> None:
     corners, taps, pixel_rows, tap_rows, filters = tables
-    d_sums = np.empty(outputs.shape[1], np.float32)
+    d_sums = np.empty(outputs.shape[1], np.float32)  # a row for each busy pixel
     for sample in range(len(images)):
         output, d_output = outputs[sample], d_outputs[sample]
-        for i in range(len(d_sums)):
-            d_sums[i] = d_output[i] * np.float32(output[i] > 0)
-            d_bias[i] += d_sums[i]
-        _add_product(images[sample], taps, corners, d_sums, d_weights, tap_rows, filters)
+        for i in range(len(d_bias)):
+            d_bias[i] += d_output[i] * np.float32(output[i] > 0)
+        busy = _busy_pixels(images[sample], corners, grid)
+        for row, pixel in enumerate(busy):
+            target, source = pixel_rows[row], pixel_rows[pixel]
+            for i in range(np.uint64(len(filters))):
+                d_sums[target + i] = d_output[source + i] * np.float32(output[source + i] > 0)
+        busy_corners, busy_rows = corners[busy], pixel_rows[: len(busy)]
+        _add_product(images[sample], taps, busy_corners, d_sums, d_weights, tap_rows, filters)
         if len(d_images):
             d_images[sample][:] = 0
-            _add_product(d_sums, pixel_rows, filters, transposed_weights, d_images[sample], corners, taps)
+            _add_product(d_sums, busy_rows, filters, transposed_weights, d_images[sample], busy_corners, taps)
 
 
 def _offsets(*axes: tuple[int, int]) -> np.ndarray:
@@ -111,7 +151,6 @@ class CompiledConvolution:
         filters, channels, kernel, _ = layer.weight.shape
         if filters % WIDTH or not (first or channels % WIDTH == 0):
             raise ValueError(f"channel counts must be multiples of {WIDTH}")
-        assert layer.bias is not None
         stride = layer.stride[0]
         self.height, self.width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
         self.input_size, self.output_size = height * width * channels, self.height * self.width * filters
@@ -120,7 +159,10 @@ class CompiledConvolution:
         taps = _offsets((kernel, down), (kernel, across), (channels, deeper))
         pixel_rows, tap_rows = _offsets((len(corners), filters)), _offsets((len(taps), filters))
         self._tables = (corners, taps, pixel_rows, tap_rows, _offsets((filters, 1)))
-        self._source_weights, self._source_bias = layer.weight.detach().numpy(), layer.bias.detach().numpy()
+        lines = _offsets((kernel, down), (channels if first else 1, deeper))
+        self._grid = (lines, corners[: self.width], np.uint64(kernel * across), np.uint64(down))
+        self._source_weights = layer.weight.detach().numpy()
+        self._source_bias = None if layer.bias is None else layer.bias.detach().numpy()
         self._weights = np.empty((kernel, kernel, channels, filters), np.float32)
         self._transposed_weights = np.empty((filters, kernel, kernel, channels), np.float32)
         self._bias = np.empty((len(corners), filters), np.float32)
@@ -130,16 +172,19 @@ class CompiledConvolution:
         """Takes the layer's present weights, in the orders that the products read them."""
         self._weights[:] = self._source_weights.transpose(2, 3, 1, 0)
         self._transposed_weights[:] = self._source_weights.transpose(0, 2, 3, 1)
-        self._bias[:] = self._source_bias
+        self._bias[:] = 0 if self._source_bias is None else self._source_bias
 
     def forward(self, images: np.ndarray, outputs: np.ndarray) -> None:
-        _forward(images, self._weights.ravel(), self._bias.ravel(), self._tables, outputs)
+        _forward(images, self._weights.ravel(), self._bias.ravel(), self._tables, self._grid, outputs)
 
     def backward(
         self, images: np.ndarray, outputs: np.ndarray, d_outputs: np.ndarray, d_images: np.ndarray
-    ) -> tuple[Tensor, Tensor]:
-        """Fills `d_images`, unless it is empty, and returns the gradients of the weight and the bias."""
-        d_weights, d_bias = np.zeros_like(self._weights), np.zeros_like(self._bias)
-        weights = self._transposed_weights.ravel()
-        _backward(images, outputs, d_outputs, weights, self._tables, d_weights.ravel(), d_bias.ravel(), d_images)
-        return from_numpy(d_weights.transpose(3, 2, 0, 1)), from_numpy(d_bias.sum(axis=0))
+    ) -> list[Tensor]:
+        """Fills `d_images`, unless it is empty, and returns the gradients of the weight and any bias."""
+        d_weights, d_bias = np.zeros_like(self._weights), np.zeros(0, np.float32)
+        if self._source_bias is not None:
+            d_bias = np.zeros(self._bias.size, np.float32)
+        weights, tables = self._transposed_weights.ravel(), self._tables
+        _backward(images, outputs, d_outputs, weights, tables, self._grid, d_weights.ravel(), d_bias, d_images)
+        d_biases = [d_bias.reshape(self._bias.shape).sum(axis=0)] if len(d_bias) else []
+        return [from_numpy(each) for each in (d_weights.transpose(3, 2, 0, 1), *d_biases)]

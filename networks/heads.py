@@ -21,7 +21,7 @@ class PolicyHead(nn.Module):
     def __init__(self, features: int, num_actions: int) -> None:
         super().__init__()
         self.actions = _linear(features, num_actions, gain=0.01)  # so that the first policy is nearly uniform
-        self.value = _linear(features, 1, gain=0.1)
+        self.value = _linear(features, 1, gain=1)
 
     def forward(self, features: Tensor) -> Outputs:
         return Outputs(self.actions(features), self.value(features).squeeze(-1))
@@ -33,7 +33,7 @@ class QHead(nn.Module):
     def __init__(self, features: int, num_actions: int, dueling: bool) -> None:
         super().__init__()
         self.actions = _linear(features, num_actions, gain=0.01)
-        self.value = _linear(features, 1, gain=0.1) if dueling else None
+        self.value = _linear(features, 1, gain=1) if dueling else None
 
     def forward(self, features: Tensor) -> Outputs:
         q = self.actions(features)

@@ -17,7 +17,7 @@ class Convolutions(nn.Module):
 
     background: Tensor
 
-    def __init__(self, shape: Shape, layers: Sequence[tuple[int, int, int]], scale: float) -> None:
+    def __init__(self, shape: Shape, layers: Sequence[tuple[int, int, int]], scale: float, bias: bool = True) -> None:
         super().__init__()
         if len(shape) != 3:
             raise ValueError("a convolutional network needs pictures; use mlp, or set pixels")
@@ -28,7 +28,7 @@ class Convolutions(nn.Module):
         for filters, kernel, stride in layers:
             if min(height, width) < kernel:
                 raise ValueError(f"a frame_size of {list(shape[1:])} is too small for it")
-            self.layers.append(nn.Conv2d(channels, filters, kernel, stride))
+            self.layers.append(nn.Conv2d(channels, filters, kernel, stride, bias=bias))
             channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
         self.size = channels * height * width
 
@@ -75,8 +75,12 @@ def nature(shape: Shape, layer_norm: bool) -> nn.Module:
 
 
 def small(shape: Shape, layer_norm: bool) -> nn.Module:
-    """For 42×42 frames, of which it sees every pixel. A ball is faint at that size, hence the larger scale."""
-    return ConvolutionalTorso(Convolutions(shape, [(16, 6, 3), (32, 3, 2), (32, 3, 1)], 1 / 32), 256, layer_norm)
+    """For 46×46 frames, of which it sees every pixel. A ball is faint at that size, hence the larger scale.
+
+    Without biases, the background stays zero through every layer, and the compiled convolutions skip it.
+    """
+    convolutions = Convolutions(shape, [(16, 4, 2), (32, 4, 2), (32, 4, 2)], 1 / 32, bias=False)
+    return ConvolutionalTorso(convolutions, 256, layer_norm)
 
 
 TORSOS: dict[str, Callable[[Shape, bool], nn.Module]] = {"small": small, "paper": paper, "nature": nature, "mlp": MLP}
@@ -84,6 +88,7 @@ TORSOS: dict[str, Callable[[Shape, bool], nn.Module]] = {"small": small, "paper"
 
 def initialise_orthogonally(torso: nn.Module) -> None:
     for layer in torso.modules():
-        if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+        if isinstance(layer, nn.Conv2d | nn.Linear):
             nn.init.orthogonal_(layer.weight, math.sqrt(2))
-            nn.init.zeros_(layer.bias)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)

@@ -7,18 +7,22 @@ import torch
 from networks.passes import CompiledPass, PlainPass
 from networks.torsos import TORSOS, initialise_orthogonally
 
-SHAPES = [("small", (4, 42, 42)), ("small", (1, 53, 40)), ("paper", (4, 84, 84)), ("nature", (2, 84, 90))]
+SHAPES = [("small", (4, 46, 46)), ("small", (1, 53, 40)), ("paper", (4, 84, 84)), ("nature", (2, 84, 90))]
 
 
-def torso_and_states(name, shape, batch):
+def torso_and_states(name, shape, batch, busy=1):
+    """`busy` is the share of pixels that differ from the background."""
     torch.manual_seed(0)
     torso = TORSOS[name](shape, True).requires_grad_()
     initialise_orthogonally(torso)
     with torch.no_grad():
-        torso.convolutions.background.uniform_(0, 100)
-        for layer in torso.convolutions.layers:
-            layer.bias.normal_()
-    return torso, np.random.default_rng(0).integers(256, size=(batch, *shape), dtype=np.uint8)
+        background = torso.convolutions.background.random_(100).numpy().astype(np.uint8)
+        for key, parameter in torso.convolutions.named_parameters():
+            if key.endswith("bias"):
+                parameter.normal_()
+    rng = np.random.default_rng(0)
+    noise = rng.integers(256, size=(batch, *shape), dtype=np.uint8)
+    return torso, np.where(rng.random(noise.shape) < busy, noise, background)
 
 
 def with_gradients(torso, features):
@@ -33,9 +37,9 @@ def assert_close(ours, theirs):
 
 
 @pytest.mark.parametrize(("name", "shape"), SHAPES)
-@pytest.mark.parametrize("batch", [1, 7])
-def test_features_and_gradients_agree(name, shape, batch):
-    torso, states = torso_and_states(name, shape, batch)
+@pytest.mark.parametrize(("batch", "busy"), [(1, 1), (7, 1), (7, 0.01), (20, 0.0002)])
+def test_features_and_gradients_agree(name, shape, batch, busy):
+    torso, states = torso_and_states(name, shape, batch, busy)
     compiled = with_gradients(torso, CompiledPass(torso).features(states))
     assert_close(compiled, with_gradients(torso, PlainPass(torso).features(states)))
 

@@ -12,10 +12,10 @@ _ALL: Values = {
     "layer_norm": True,
     "orthogonal_init": True,
     "envs_per_learner": 16,
-    "gae_lambda": 0.95,
-    "value_weight": 0.5,
+    "gae_lambda": 0.85,
+    "value_weight": 1,
 }
-_PICTURES: Values = {"network": "small", "frame_size": (42, 42), "subtract_background": True, "total_steps": 10_000_000}
+_PICTURES: Values = {"network": "small", "frame_size": (46, 46), "subtract_background": True, "total_steps": 10_000_000}
 _GYMNASIUM: Values = {"skip_frame": 1, "reward_clip_vals": None}
 _BY_KIND: dict[Kind, Values] = {
     "atari": {**_PICTURES, "max_game_frames": 108_000},
