@@ -58,21 +58,33 @@ def _add_product(
 
 
 _TABLES = f"UniTuple({_OFFSETS}, 5)"
-_GRID = f"Tuple(({_OFFSETS}, {_OFFSETS}, uint64, uint64))"
+_GRID = f"Tuple(({_OFFSETS}, {_OFFSETS}, {_OFFSETS}, uint64))"
+Grid = tuple[np.ndarray, np.ndarray, np.ndarray, int]
+
+
+@njit(f"void(uint32[::1], uint64, {_OFFSETS}, uint32[::1])", nogil=True, cache=True, inline="always")
+def _overlay(bits: np.ndarray, base: int, offsets: np.ndarray, out: np.ndarray) -> None:
+    """`out` becomes the bitwise or of the stretches of `bits` that start at `base + offsets`."""
+    out[:] = 0
+    for offset in offsets:
+        for i in range(np.uint64(len(out))):
+            out[i] |= bits[base + offset + i]
 
 
 @njit(f"{_OFFSETS}({_FLAT}, {_OFFSETS}, {_GRID})", nogil=True, cache=True)
-def _busy_pixels(image: np.ndarray, corners: np.ndarray, grid: tuple[np.ndarray, np.ndarray, int, int]) -> np.ndarray:
-    """The output pixels whose patch is not all zeros. A patch is a `run` of values in each of its `lines`."""
-    lines, starts, run, line_length = grid
-    bits, merged = image.view(np.uint32), np.empty(line_length, np.uint32)
+def _busy_pixels(image: np.ndarray, corners: np.ndarray, grid: Grid) -> np.ndarray:
+    """The output pixels whose patch is not all zeros.
+
+    In each of the image's `planes`, a patch has a `run` of values on each of its `lines`, from one of the `starts`.
+    """
+    planes, lines, starts, run = grid
+    bits, merged = image.view(np.uint32), np.empty(starts[-1] + run, np.uint32)
+    if len(planes) > 1:
+        bits = np.empty(planes[1], np.uint32)
+        _overlay(image.view(np.uint32), np.uint64(0), planes, bits)
     busy, count = np.empty(len(corners), np.uint64), 0
     for first in range(0, len(corners), len(starts)):  # a row of patches at a time
-        merged[:] = 0
-        for line in lines:
-            offset = corners[first] + line
-            for i in range(line_length):
-                merged[i] |= bits[offset + i]
+        _overlay(bits, corners[first], lines, merged)
         for x, start in enumerate(starts):
             any_bits = np.uint32(0)
             for i in range(run):
@@ -88,7 +100,7 @@ def _forward(
     weights: np.ndarray,
     bias: np.ndarray,
     tables: tuple[np.ndarray, ...],
-    grid: tuple[np.ndarray, np.ndarray, int, int],
+    grid: Grid,
     outputs: np.ndarray,
 ) -> None:
     corners, taps, pixel_rows, _, filters = tables
@@ -112,7 +124,7 @@ def _backward(
     d_outputs: np.ndarray,
     transposed_weights: np.ndarray,
     tables: tuple[np.ndarray, ...],
-    grid: tuple[np.ndarray, np.ndarray, int, int],
+    grid: Grid,
     d_weights: np.ndarray,
     d_bias: np.ndarray,
     d_images: np.ndarray,
@@ -159,8 +171,8 @@ class CompiledConvolution:
         taps = _offsets((kernel, down), (kernel, across), (channels, deeper))
         pixel_rows, tap_rows = _offsets((len(corners), filters)), _offsets((len(taps), filters))
         self._tables = (corners, taps, pixel_rows, tap_rows, _offsets((filters, 1)))
-        lines = _offsets((kernel, down), (channels if first else 1, deeper))
-        self._grid = (lines, corners[: self.width], np.uint64(kernel * across), np.uint64(down))
+        planes, lines = _offsets((channels if first else 1, deeper)), _offsets((kernel, down))
+        self._grid = (planes, lines, corners[: self.width], np.uint64(kernel * across))
         self._source_weights = layer.weight.detach().numpy()
         self._source_bias = None if layer.bias is None else layer.bias.detach().numpy()
         self._weights = np.empty((kernel, kernel, channels, filters), np.float32)

@@ -1,0 +1,70 @@
+"""Trains the runs behind the learning results in docs/results.md, and prints their table and draws their curves.
+
+A run that is already in the folder is not repeated, and one that was broken off is resumed.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from async_rl.showing.curves import Run
+from async_rl.showing.plot import plot
+from async_rl.storage.progress import SCORE_WINDOW
+from async_rl.storage.run_folder import RunFolder
+
+PROGRAM = [sys.executable, str(Path(__file__).resolve().parents[1] / "run.py")]
+
+
+class Experiment(NamedTuple):
+    arguments: str
+    score: float  # the table says when this was first reached
+    seeds: tuple[int, ...]
+    figure: str | None = None
+
+
+EXPERIMENTS = {
+}
+
+
+def trained(folder: RunFolder, arguments: str, seed: int) -> RunFolder:
+    if not folder.latest.exists():
+        subprocess.run([*PROGRAM, *arguments.split(), f"seed={seed}", f"run_dir={folder.path}"], check=True)
+    elif not folder.summary.exists() or json.loads(folder.summary.read_text())["status"] in ("interrupted", "failed"):
+        subprocess.run([*PROGRAM, "resume", folder.path], check=True)
+    return folder
+
+
+def table_row(experiment: Experiment, seed: int, folder: RunFolder) -> str:
+    run, summary = Run(folder.path), json.loads(folder.summary.read_text())
+    (steps, scores), (seconds, _) = run.curve("score", by_time=False), run.curve("score", by_time=True)
+    hits = [game for game in range(SCORE_WINDOW - 1, len(scores)) if scores[game] >= experiment.score]
+    reached = f"{steps[hits[0]] / 1e6:.2f}M, {seconds[hits[0]]:.0f} s" if hits else "not reached"
+    ending = f"{summary['score']:.1f} at {summary['steps'] / 1e6:.2f}M"
+    return f"| `{experiment.arguments}` | {seed} | {experiment.score:g} | {reached} | {ending} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.learning", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS), metavar="NAME")
+    parser.add_argument("--runs", type=Path, default=Path("runs/results"), help="default: %(default)s")
+    parser.add_argument("--figures", type=Path, default=Path("docs"), help="default: %(default)s")
+    options = parser.parse_args()
+    lines = ["| Command | Seed | Goal | First reached | At the end |", "|---|---:|---:|---:|---:|"]
+    figures: dict[str, list[Path]] = {}
+    for name in options.only:
+        experiment = EXPERIMENTS[name]
+        for seed in experiment.seeds:
+            folder = trained(RunFolder(options.runs / f"{name}-{seed}"), experiment.arguments, seed)
+            lines.append(table_row(experiment, seed, folder))
+            if experiment.figure:
+                figures.setdefault(experiment.figure, []).append(folder.path)
+    for figure, runs in figures.items():
+        plot(runs, options.figures / f"{figure}.png")
+    print(*lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
