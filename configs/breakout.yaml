@@ -6,4 +6,4 @@ algorithm: a3c
 
 backend: process        # or thread
 num_learners: auto      # one for each core
-total_steps: 10_000_000 # of 4 frames each; the learning rate anneals to 0 over them
+total_steps: 3_000_000  # of 4 frames each; the learning rate anneals to 0 over them

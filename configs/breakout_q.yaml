@@ -3,7 +3,7 @@ env: breakout
 algorithm: n_step_q
 
 num_learners: auto # one for each core
-total_steps: 10_000_000
+total_steps: 3_000_000
 
 # Each environment draws a floor, and its epsilon falls from the start to that floor.
 # The score shown is that of the games at the lowest floor.
