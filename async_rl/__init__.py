@@ -1,7 +1,23 @@
 """Asynchronous deep reinforcement learning for Atari, on CPUs. What is listed here is the whole public API."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `__getattr__`
+    from async_rl.api import resume as resume
+    from async_rl.api import train as train
+    from async_rl.building import make_environment as make_environment
+    from async_rl.building import make_network as make_network
+    from async_rl.config.resolve import load_config as load_config
+    from async_rl.errors import BadInput as BadInput
+    from async_rl.errors import RunFailed as RunFailed
+    from async_rl.playing.agent import load as load
+    from learners.action_handler import ActionHandler as ActionHandler
+    from learners.action_handler import ActionPolicy as ActionPolicy
+    from learners.algorithms.base import Algorithm as Algorithm
+    from learners.frame_buffer import FrameBuffer as FrameBuffer
+    from learners.learner import Learner as Learner
+    from learners.transitions import transitions as transitions
 
 # Imported on first use, so that the command line can catch Ctrl-C and show its help before torch has loaded.
 _HOMES = {

@@ -71,6 +71,14 @@ def _overlay(bits: np.ndarray, base: int, offsets: np.ndarray, out: np.ndarray) 
             out[i] |= bits[base + offset + i]
 
 
+@njit("boolean(uint32[::1], uint64, uint64)", nogil=True, cache=True, inline="always")
+def _any_bits(bits: np.ndarray, start: int, count: int) -> bool:
+    merged = np.uint32(0)
+    for i in range(count):
+        merged = np.uint32(merged | bits[start + i])
+    return bool(merged)
+
+
 @njit(f"{_OFFSETS}({_FLAT}, {_OFFSETS}, {_GRID})", nogil=True, cache=True)
 def _busy_pixels(image: np.ndarray, corners: np.ndarray, grid: Grid) -> np.ndarray:
     """The output pixels whose patch is not all zeros.
@@ -85,12 +93,10 @@ def _busy_pixels(image: np.ndarray, corners: np.ndarray, grid: Grid) -> np.ndarr
     busy, count = np.empty(len(corners), np.uint64), 0
     for first in range(0, len(corners), len(starts)):  # a row of patches at a time
         _overlay(bits, corners[first], lines, merged)
-        for x, start in enumerate(starts):
-            any_bits = np.uint32(0)
-            for i in range(run):
-                any_bits |= merged[start + i]
-            busy[count] = first + x
-            count += any_bits != 0
+        if _any_bits(merged, np.uint64(0), np.uint64(len(merged))):
+            for x, start in enumerate(starts):
+                busy[count] = first + x
+                count += _any_bits(merged, start, run)
     return busy[:count]
 
 

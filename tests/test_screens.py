@@ -9,8 +9,8 @@ from async_rl.environments.screens import UNKNOWN_COLOUR, AreaResize, to_grey
 
 def blocky_screen(height=210):
     rng = np.random.default_rng(0)
-    screen = rng.integers(256, size=(height // 2, 160), dtype=np.uint8).repeat(2, axis=0)
-    screen[rng.random(screen.shape) < 0.02] = 255
+    screen = rng.integers(256, size=(height, 160), dtype=np.uint8).repeat(rng.integers(1, 20, height), axis=0)[:height]
+    screen[rng.random(screen.shape) < 0.0005] = 255
     return screen
 
 

@@ -28,6 +28,18 @@ def to_grey(screen: np.ndarray, palette: np.ndarray, grey: np.ndarray) -> bool:
     return all_greys >= 0
 
 
+@njit(f"int64[::1]({_IMAGE})", nogil=True, cache=True)
+def _first_alike(image: np.ndarray) -> np.ndarray:
+    """For each row, where the stretch of equal rows that it is in begins."""
+    first = np.zeros(len(image), np.int64)
+    for y in range(1, len(image)):
+        above, row, difference = image[y - 1], image[y], np.uint8(0)
+        for x in range(len(row)):
+            difference = np.uint8(difference | row[x] ^ above[x])
+        first[y] = y if difference else first[y - 1]
+    return first
+
+
 @njit(
     f"void({_IMAGE}, uint64[:, ::1], float32[:, ::1], uint64[:, ::1], float32[:, ::1], {_IMAGE})",
     nogil=True,
@@ -41,25 +53,31 @@ def _resize(
     column_weights: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    line = np.empty(image.shape[1], np.float32)
+    line, totals = np.empty(image.shape[1], np.float32), np.empty(out.shape[1], np.float32)
+    first_alike = _first_alike(image)
     for y in range(out.shape[0]):
+        if y and first_alike[rows[-1, y]] <= rows[0, y - 1]:  # the same picture lies under this row and the last
+            for x in range(out.shape[1]):
+                out[y, x] = out[y - 1, x]
+            continue
         line[:] = 0
-        for k in range(rows.shape[1]):
-            source, weight = image[rows[y, k]], row_weights[y, k]
+        for k in range(len(rows)):
+            source, weight = image[rows[k, y]], row_weights[k, y]
             for x in range(len(line)):
                 line[x] += weight * np.float32(source[x])
-        for x in range(out.shape[1]):
-            total = np.float32(0.5)
-            for k in range(columns.shape[1]):
-                total += column_weights[x, k] * line[columns[x, k]]
-            out[y, x] = np.int32(total)
+        totals[:] = 0.5
+        for k in range(len(columns)):
+            for x in range(len(totals)):
+                totals[x] += column_weights[k, x] * line[columns[k, x]]
+        for x in range(len(totals)):
+            out[y, x] = np.int32(totals[x])
 
 
 def _coverage(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `target` pixels, the `source` pixels under it, and the share of its area that each has."""
+    """A column for each of `target` pixels: the `source` pixels under it, and the share of its area that each has."""
     edges = np.arange(target + 1) * source / target
-    starts, ends = edges[:-1, None], edges[1:, None]
-    pixels = np.floor(starts) + np.arange(int((np.ceil(ends) - np.floor(starts)).max()))
+    starts, ends = edges[:-1], edges[1:]
+    pixels = np.floor(starts) + np.arange(int((np.ceil(ends) - np.floor(starts)).max()))[:, None]
     overlaps = (np.minimum(pixels + 1, ends) - np.maximum(pixels, starts)).clip(min=0)
     return pixels.clip(max=source - 1).astype(np.uint64), (overlaps * target / source).astype(np.float32)
 
