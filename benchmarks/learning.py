@@ -25,8 +25,7 @@ class Experiment(NamedTuple):
     figure: str | None = None
 
 
-EXPERIMENTS = {
-}
+EXPERIMENTS = {}
 
 
 def trained(folder: RunFolder, arguments: str, seed: int) -> RunFolder:

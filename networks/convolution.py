@@ -57,9 +57,8 @@ def _add_product(
                 add_to(out, out_rows[i + 5] + column, s5)
 
 
-_TABLES = f"UniTuple({_OFFSETS}, 5)"
-_GRID = f"Tuple(({_OFFSETS}, {_OFFSETS}, {_OFFSETS}, uint64))"
-Grid = tuple[np.ndarray, np.ndarray, np.ndarray, int]
+_GRID = f"Tuple(({_OFFSETS}, {_OFFSETS}, {_OFFSETS}, {_OFFSETS}, uint64))"
+_PATCHES_AT_ONCE = 96  # enough to keep the sums in registers for long, and few enough to stay in the cache
 
 
 @njit(f"void(uint32[::1], uint64, {_OFFSETS}, uint32[::1])", nogil=True, cache=True, inline="always")
@@ -79,78 +78,84 @@ def _any_bits(bits: np.ndarray, start: int, count: int) -> bool:
     return bool(merged)
 
 
-@njit(f"{_OFFSETS}({_FLAT}, {_OFFSETS}, {_GRID})", nogil=True, cache=True)
-def _busy_pixels(image: np.ndarray, corners: np.ndarray, grid: Grid) -> np.ndarray:
-    """The output pixels whose patch is not all zeros.
+@njit(f"UniTuple({_OFFSETS}, 2)({_MATRIX}, {_GRID})", nogil=True, cache=True)
+def _busy_patches(images: np.ndarray, grid: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The corner, and the output pixel, of each patch that is not all zeros. Both count through the whole batch.
 
-    In each of the image's `planes`, a patch has a `run` of values on each of its `lines`, from one of the `starts`.
+    In each of an image's `planes`, a patch has a `run` of values on each of its `lines`. It begins at one of the
+    `tops` plus one of the `lefts`.
     """
-    planes, lines, starts, run = grid
-    bits, merged = image.view(np.uint32), np.empty(starts[-1] + run, np.uint32)
-    if len(planes) > 1:
-        bits = np.empty(planes[1], np.uint32)
-        _overlay(image.view(np.uint32), np.uint64(0), planes, bits)
-    busy, count = np.empty(len(corners), np.uint64), 0
-    for first in range(0, len(corners), len(starts)):  # a row of patches at a time
-        _overlay(bits, corners[first], lines, merged)
-        if _any_bits(merged, np.uint64(0), np.uint64(len(merged))):
-            for x, start in enumerate(starts):
-                busy[count] = first + x
-                count += _any_bits(merged, start, run)
-    return busy[:count]
+    planes, lines, tops, lefts, run = grid
+    stacked, merged = np.empty(images.shape[1] // len(planes), np.uint32), np.empty(lefts[-1] + run, np.uint32)
+    most, count = len(images) * len(tops) * len(lefts), 0
+    corners, pixels = np.empty(most, np.uint64), np.empty(most, np.uint64)
+    for sample in range(len(images)):
+        bits = images[sample].view(np.uint32)
+        if len(planes) > 1:
+            _overlay(bits, np.uint64(0), planes, stacked)
+            bits = stacked
+        for y, top in enumerate(tops):
+            _overlay(bits, top, lines, merged)
+            if _any_bits(merged, np.uint64(0), np.uint64(len(merged))):
+                for x, left in enumerate(lefts):
+                    corners[count] = np.uint64(sample * images.shape[1]) + top + left
+                    pixels[count] = (sample * len(tops) + y) * len(lefts) + x
+                    count += _any_bits(merged, left, run)
+    return corners[:count], pixels[:count]
 
 
-@njit(f"void({_MATRIX}, {_FLAT}, {_FLAT}, {_TABLES}, {_GRID}, {_MATRIX})", nogil=True, cache=True)
+@njit(f"void({_FLAT}, {_OFFSETS}, {_OFFSETS}, {_OFFSETS}, {_FLAT}, {_FLAT}, {_FLAT})", nogil=True, cache=True)
 def _forward(
     images: np.ndarray,
+    corners: np.ndarray,
+    pixels: np.ndarray,
+    taps: np.ndarray,
     weights: np.ndarray,
     bias: np.ndarray,
-    tables: tuple[np.ndarray, ...],
-    grid: Grid,
     outputs: np.ndarray,
 ) -> None:
-    corners, taps, pixel_rows, _, filters = tables
-    for sample in range(len(images)):
-        output, busy = outputs[sample], _busy_pixels(images[sample], corners, grid)
-        for i in range(len(output)):
-            output[i] = bias[i]
-        _add_product(images[sample], corners[busy], taps, weights, output, pixel_rows[busy], filters)
-        for i in range(len(output)):
-            output[i] = np.float32(0) if output[i] < 0 else output[i]  # in this order a NaN stays one
+    width = np.uint64(len(bias))
+    filters, rows = np.arange(width, dtype=np.uint64), np.arange(_PATCHES_AT_ONCE, dtype=np.uint64) * width
+    sums = np.empty(_PATCHES_AT_ONCE * len(bias), np.float32)
+    for start in range(0, len(corners), _PATCHES_AT_ONCE):
+        sums[:] = 0
+        _add_product(images, corners[start : start + _PATCHES_AT_ONCE], taps, weights, sums, rows, filters)
+        for row, pixel in enumerate(pixels[start : start + _PATCHES_AT_ONCE]):
+            for i in range(width):
+                total = sums[rows[row] + i] + bias[i]
+                outputs[pixel * width + i] = np.float32(0) if total < 0 else total  # in this order a NaN stays one
 
 
 @njit(
-    f"void({_MATRIX}, {_MATRIX}, {_MATRIX}, {_FLAT}, {_TABLES}, {_GRID}, {_FLAT}, {_FLAT}, {_MATRIX})",
+    f"void({_FLAT}, {_OFFSETS}, {_OFFSETS}, {_OFFSETS}, {_FLAT}, {_FLAT}, {_FLAT}, {_FLAT}, {_FLAT})",
     nogil=True,
     cache=True,
 )
 def _backward(
     images: np.ndarray,
+    corners: np.ndarray,
+    pixels: np.ndarray,
+    taps: np.ndarray,
+    transposed_weights: np.ndarray,
     outputs: np.ndarray,
     d_outputs: np.ndarray,
-    transposed_weights: np.ndarray,
-    tables: tuple[np.ndarray, ...],
-    grid: Grid,
     d_weights: np.ndarray,
-    d_bias: np.ndarray,
     d_images: np.ndarray,
 ) -> None:
-    corners, taps, pixel_rows, tap_rows, filters = tables
-    d_sums = np.empty(outputs.shape[1], np.float32)  # a row for each busy pixel
-    for sample in range(len(images)):
-        output, d_output = outputs[sample], d_outputs[sample]
-        for i in range(len(d_bias)):
-            d_bias[i] += d_output[i] * np.float32(output[i] > 0)
-        busy = _busy_pixels(images[sample], corners, grid)
-        for row, pixel in enumerate(busy):
-            target, source = pixel_rows[row], pixel_rows[pixel]
-            for i in range(np.uint64(len(filters))):
-                d_sums[target + i] = d_output[source + i] * np.float32(output[source + i] > 0)
-        busy_corners, busy_rows = corners[busy], pixel_rows[: len(busy)]
-        _add_product(images[sample], taps, busy_corners, d_sums, d_weights, tap_rows, filters)
+    width = np.uint64(len(d_weights) // len(taps))
+    filters, rows = (
+        np.arange(width, dtype=np.uint64),
+        np.arange(max(_PATCHES_AT_ONCE, len(taps)), dtype=np.uint64) * width,
+    )
+    d_sums = np.empty(_PATCHES_AT_ONCE * len(filters), np.float32)
+    for start in range(0, len(corners), _PATCHES_AT_ONCE):
+        some = corners[start : start + _PATCHES_AT_ONCE]
+        for row, pixel in enumerate(pixels[start : start + _PATCHES_AT_ONCE]):
+            for i in range(width):
+                d_sums[rows[row] + i] = d_outputs[pixel * width + i] * np.float32(outputs[pixel * width + i] > 0)
+        _add_product(images, taps, some, d_sums, d_weights, rows, filters)
         if len(d_images):
-            d_images[sample][:] = 0
-            _add_product(d_sums, busy_rows, filters, transposed_weights, d_images[sample], busy_corners, taps)
+            _add_product(d_sums, rows[: len(some)], filters, transposed_weights, d_images, some, taps)
 
 
 def _offsets(*axes: tuple[int, int]) -> np.ndarray:
@@ -173,36 +178,41 @@ class CompiledConvolution:
         self.height, self.width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
         self.input_size, self.output_size = height * width * channels, self.height * self.width * filters
         down, across, deeper = (width, 1, height * width) if first else (width * channels, channels, 1)
-        corners = _offsets((self.height, stride * down), (self.width, stride * across))
-        taps = _offsets((kernel, down), (kernel, across), (channels, deeper))
-        pixel_rows, tap_rows = _offsets((len(corners), filters)), _offsets((len(taps), filters))
-        self._tables = (corners, taps, pixel_rows, tap_rows, _offsets((filters, 1)))
+        self._taps = _offsets((kernel, down), (kernel, across), (channels, deeper))
         planes, lines = _offsets((channels if first else 1, deeper)), _offsets((kernel, down))
-        self._grid = (planes, lines, corners[: self.width], np.uint64(kernel * across))
+        tops, lefts = _offsets((self.height, stride * down)), _offsets((self.width, stride * across))
+        self._grid = (planes, lines, tops, lefts, np.uint64(kernel * across))
         self._source_weights = layer.weight.detach().numpy()
         self._source_bias = None if layer.bias is None else layer.bias.detach().numpy()
         self._weights = np.empty((kernel, kernel, channels, filters), np.float32)
         self._transposed_weights = np.empty((filters, kernel, kernel, channels), np.float32)
-        self._bias = np.empty((len(corners), filters), np.float32)
+        self._bias = np.zeros(filters, np.float32)
         self.refresh()
 
     def refresh(self) -> None:
         """Takes the layer's present weights, in the orders that the products read them."""
         self._weights[:] = self._source_weights.transpose(2, 3, 1, 0)
         self._transposed_weights[:] = self._source_weights.transpose(0, 2, 3, 1)
-        self._bias[:] = 0 if self._source_bias is None else self._source_bias
+        self._blank: np.ndarray | int = 0  # the output for an image of zeros
+        if self._source_bias is not None:
+            self._bias[:] = self._source_bias
+            self._blank = np.tile(self._bias.clip(min=0), self.height * self.width)
 
     def forward(self, images: np.ndarray, outputs: np.ndarray) -> None:
-        _forward(images, self._weights.ravel(), self._bias.ravel(), self._tables, self._grid, outputs)
+        patches = _busy_patches(images, self._grid)
+        outputs[:] = self._blank
+        _forward(images.ravel(), *patches, self._taps, self._weights.ravel(), self._bias, outputs.ravel())
 
     def backward(
         self, images: np.ndarray, outputs: np.ndarray, d_outputs: np.ndarray, d_images: np.ndarray
     ) -> list[Tensor]:
         """Fills `d_images`, unless it is empty, and returns the gradients of the weight and any bias."""
-        d_weights, d_bias = np.zeros_like(self._weights), np.zeros(0, np.float32)
+        d_weights = np.zeros_like(self._weights)
+        d_images[:] = 0
+        arrays = (self._transposed_weights, outputs, d_outputs, d_weights, d_images)
+        _backward(images.ravel(), *_busy_patches(images, self._grid), self._taps, *map(np.ravel, arrays))
+        gradients = [from_numpy(d_weights.transpose(3, 2, 0, 1))]
         if self._source_bias is not None:
-            d_bias = np.zeros(self._bias.size, np.float32)
-        weights, tables = self._transposed_weights.ravel(), self._tables
-        _backward(images, outputs, d_outputs, weights, tables, self._grid, d_weights.ravel(), d_bias, d_images)
-        d_biases = [d_bias.reshape(self._bias.shape).sum(axis=0)] if len(d_bias) else []
-        return [from_numpy(each) for each in (d_weights.transpose(3, 2, 0, 1), *d_biases)]
+            d_sums = (d_outputs * (outputs > 0)).reshape(-1, len(self._bias))
+            gradients.append(from_numpy(np.ones(len(d_sums), np.float32) @ d_sums))
+        return gradients

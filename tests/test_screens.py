@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from async_rl.environments.screens import UNKNOWN_COLOUR, AreaResize, to_grey
+from async_rl.environments.screens import UNKNOWN_COLOUR, AreaResize, brighten, to_grey
 
 
 def blocky_screen(height=210):
@@ -21,6 +21,17 @@ def test_grey_is_a_lookup_in_the_palette():
     assert np.array_equal(grey, palette[screen])
     palette[screen[-1, -1]] = UNKNOWN_COLOUR
     assert not to_grey(screen, palette, grey)
+
+
+def test_brightening_takes_the_brighter_of_two_screens():
+    earlier, palette = blocky_screen(), np.random.default_rng(1).permutation(256).astype(np.int16)
+    screen, grey = earlier.copy(), palette[earlier].astype(np.uint8)
+    screen[[0, 100, -1]] = np.roll(screen[[0, 100, -1]], 3, axis=1)
+    screen[50, 77] = palette.argmax()
+    assert brighten(screen, earlier, palette, grey)
+    assert np.array_equal(grey, np.maximum(palette[earlier], palette[screen]))
+    palette[screen[50, 77]] = UNKNOWN_COLOUR
+    assert not brighten(screen, earlier, palette, grey)
 
 
 @pytest.mark.parametrize("height", [210, 214, 250])

@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, AtariVectorEnv, LoggerMode, roms
 
-from async_rl.environments.screens import UNKNOWN_COLOUR, to_grey
+from async_rl.environments.screens import UNKNOWN_COLOUR, brighten, to_grey
 
 Result = tuple[np.ndarray, int, int, bool]  # the screen, the reward, the lives left, and whether the game is over
 
@@ -58,7 +58,7 @@ class ConsoleDriver(Driver):
         first = self._consoles[0]
         self.actions = first.getLegalActionSet() if rules.full_action_space else first.getMinimalActionSet()
         self.screen_shape = first.getScreenDims()
-        self._colours, self._screen, self._earlier = np.zeros((3, *self.screen_shape), np.uint8)
+        self._earlier_colours, self._colours, self._screen = np.zeros((3, *self.screen_shape), np.uint8)
         self._palette = np.full(256, UNKNOWN_COLOUR, np.int16)
         self._resets_repeat = _resets_repeat(first)
         self._starts: dict[int, tuple[ALEState, np.ndarray]] = {}  # by the number of no-ops
@@ -83,27 +83,34 @@ class ConsoleDriver(Driver):
     def step(self, actions: list[int]) -> Iterator[Result]:
         for console, index in zip(self._consoles, actions, strict=True):
             action, reward = self.actions[index], 0
-            for _ in range(self._rules.skip_frame - 1):
+            for _ in range(max(1, self._rules.skip_frame - 1)):
                 reward += console.act(action)
+            self._grab(console)
             if self._rules.skip_frame > 1:
-                self._grab(console, self._earlier)
-            reward += console.act(action)
-            self._grab(console, self._screen, at_least=self._earlier)
+                reward += console.act(action)
+                self._grab_brighter(console)
             yield self._screen, reward, console.lives(), console.game_over()
 
     def console(self, index: int) -> ALEInterface:
         return self._consoles[index]
 
-    def _grab(self, console: ALEInterface, grey: np.ndarray, at_least: np.ndarray | None = None) -> None:
+    def _grab(self, console: ALEInterface) -> None:
+        start = perf_counter()
+        console.getScreen(self._earlier_colours)
+        while not to_grey(self._earlier_colours, self._palette, self._screen):
+            self._learn_colours(console)
+        self.grey_seconds += perf_counter() - start
+
+    def _grab_brighter(self, console: ALEInterface) -> None:
         start = perf_counter()
         console.getScreen(self._colours)
-        if not to_grey(self._colours, self._palette, grey):
-            # ale-py does not give out its palette, so each colour is learned when it first appears.
-            console.getScreenGrayscale(grey)
-            self._palette[self._colours] = grey
-        if at_least is not None:
-            np.maximum(grey, at_least, out=grey)
+        while not brighten(self._colours, self._earlier_colours, self._palette, self._screen):
+            self._learn_colours(console)
         self.grey_seconds += perf_counter() - start
+
+    def _learn_colours(self, console: ALEInterface) -> None:
+        """ale-py does not give out its palette, so each colour is learned when it first appears."""
+        self._palette[console.getScreen()] = console.getScreenGrayscale()
 
 
 def _resets_repeat(console: ALEInterface) -> bool:

@@ -4,7 +4,16 @@ import numpy as np
 from numba import njit
 
 _IMAGE = "uint8[:, ::1]"
+_RUN = np.uint64(8)  # pixels that are compared as one number
 UNKNOWN_COLOUR = -1
+
+
+@njit("boolean(uint64[::1], uint64, uint64[::1], uint64, uint64)", nogil=True, cache=True, inline="always")
+def _differ(a: np.ndarray, a_start: int, b: np.ndarray, b_start: int, count: int) -> bool:
+    difference = np.uint64(0)
+    for i in range(count):  # unsigned indices spare numba its test for negative ones
+        difference |= a[a_start + i] ^ b[b_start + i]
+    return bool(difference)
 
 
 @njit(f"boolean({_IMAGE}, int16[::1], {_IMAGE})", nogil=True, cache=True)
@@ -16,15 +25,41 @@ def to_grey(screen: np.ndarray, palette: np.ndarray, grey: np.ndarray) -> bool:
     pixels, greys = screen.reshape(-1), grey.reshape(-1)
     runs, grey_runs, row = pixels.view(np.uint64), greys.view(np.uint64), np.uint64(screen.shape[1] // 8)
     all_greys = 0
-    for run in range(np.uint64(len(runs))):  # unsigned indices spare numba its test for negative ones
-        if run >= row and runs[run] == runs[run - row]:
-            grey_runs[run] = grey_runs[run - row]
-        else:
-            for i in range(np.uint64(8)):
-                pixel = run * np.uint64(8) + i
-                value = palette[pixels[pixel]]
-                all_greys |= value
-                greys[pixel] = value
+    for y in range(np.uint64(len(screen))):
+        start = y * row
+        if y:
+            for i in range(row):
+                grey_runs[start + i] = grey_runs[start - row + i]
+        if y == 0 or _differ(runs, start, runs, start - row, row):
+            for run in range(start, start + row):
+                if y == 0 or runs[run] != runs[run - row]:
+                    for pixel in range(run * _RUN, run * _RUN + _RUN):
+                        all_greys |= palette[pixels[pixel]]
+                        greys[pixel] = palette[pixels[pixel]]
+    return all_greys >= 0
+
+
+@njit(f"boolean({_IMAGE}, {_IMAGE}, int16[::1], {_IMAGE})", nogil=True, cache=True)
+def brighten(screen: np.ndarray, earlier: np.ndarray, palette: np.ndarray, grey: np.ndarray) -> bool:
+    """Turns the `grey` of an `earlier` screen into the brighter of the two. False as for `to_grey`.
+
+    Little changes from one frame to the next, and only that is looked up.
+    """
+    pixels, greys = screen.reshape(-1), grey.reshape(-1)
+    runs, earlier_runs, row = (
+        pixels.view(np.uint64),
+        earlier.reshape(-1).view(np.uint64),
+        np.uint64(screen.shape[1] // 8),
+    )
+    all_greys = 0
+    for y in range(np.uint64(len(screen))):
+        start = y * row
+        if _differ(runs, start, earlier_runs, start, row):
+            for run in range(start, start + row):
+                if runs[run] != earlier_runs[run]:
+                    for pixel in range(run * _RUN, run * _RUN + _RUN):
+                        all_greys |= palette[pixels[pixel]]
+                        greys[pixel] = max(greys[pixel], palette[pixels[pixel]])
     return all_greys >= 0
 
 

@@ -44,7 +44,7 @@ class Checkpoint:
         contents = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
-            "config": self.config.model_dump(mode="json"),
+            "config": self.config.model_dump(mode="json") | {"run_dir": None},  # checkpoints get moved and shared
             "interface": asdict(self.interface),
             "network": self.network,
             "progress": asdict(self.progress),
