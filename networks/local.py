@@ -37,14 +37,14 @@ class LocalNetwork:
         self._torso.refresh()
 
     @torch.no_grad()
-    def act(self, states: np.ndarray, step: int = 0, steps: int = 0) -> Outputs:
+    def act(self, states: np.ndarray, step: int | None = None) -> Outputs:
         """The outputs for each environment's state. It moves the LSTM on.
 
-        Give the `step` within a rollout of `steps` if `unroll` is to follow.
+        Give the `step` within the rollout if `unroll` is to follow.
         """
         if step == 0:
             self._first_memory = self._memory
-        features = self._torso.keep(states, step, steps) if steps else self._torso.features(states)
+        features = self._torso.features(states) if step is None else self._torso.keep(states, step)
         outputs, self._memory = self.module.step(features, self._memory)
         return outputs
 

@@ -1,16 +1,18 @@
 """Two ways to run a torso: plain torch, and compiled convolutions that keep their activations."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor, nn
 
-from networks.convolution import CompiledConvolution
+from networks.compiled.base import CompiledConvolution
+from networks.compiled.dense import DenseConvolution
+from networks.compiled.sparse import SparseConvolution
 from networks.torsos import ConvolutionalTorso
 
-Activations = list[np.ndarray]  # the input and each layer's output, [batch, size]
+Activations = list[Any]  # a batch's input and each layer's output, in the layers' own form
 
 
 class PlainPass:
@@ -26,20 +28,13 @@ class PlainPass:
         features: Tensor = self._torso(torch.from_numpy(states))
         return features
 
-    def keep(self, states: np.ndarray, step: int, steps: int) -> Tensor:
-        """The features for one step out of a rollout's `steps`, without a gradient, which `recall` supplies later."""
+    def keep(self, states: np.ndarray, step: int) -> Tensor:
+        """The features for one step of a rollout, without a gradient, which `recall` supplies later."""
         return self.features(states)
 
     def recall(self, states: np.ndarray) -> Tensor:
         """The features for all the states given to `keep`, in order, with a gradient."""
         return self.features(states)
-
-
-@njit("void(uint8[:, ::1], float32[::1], float32, float32[:, ::1])", nogil=True, cache=True)
-def _centre(frames: np.ndarray, background: np.ndarray, scale: float, out: np.ndarray) -> None:
-    for frame in range(len(frames)):
-        for i in range(len(background)):
-            out[frame, i] = (np.float32(frames[frame, i]) - background[i]) * scale
 
 
 class _CompiledGradient(torch.autograd.Function):
@@ -58,79 +53,65 @@ class _CompiledGradient(torch.autograd.Function):
 class CompiledPass(PlainPass):
     """Runs a torso's convolutions compiled, and only once for a state that is both acted on and learned from."""
 
-    def __init__(self, torso: ConvolutionalTorso) -> None:
+    def __init__(self, torso: ConvolutionalTorso, kind: type[CompiledConvolution[Any]]) -> None:
         convolutions = torso.convolutions
         self._dense, self._scale, self._shape = torso.dense, convolutions.scale, convolutions.shape
         self._background = convolutions.background.numpy().ravel()
         self._parameters = list(convolutions.parameters())
-        self._layers: list[CompiledConvolution] = []
+        self._layers: list[CompiledConvolution[Any]] = []
         _, height, width = convolutions.shape
         for layer in convolutions.layers:
             assert isinstance(layer, nn.Conv2d)
-            self._layers.append(CompiledConvolution(layer, height, width, first=not self._layers))
+            self._layers.append(kind(layer, height, width, first=not self._layers))
             height, width = self._layers[-1].height, self._layers[-1].width
-        self._kept: Activations = []
-        # Fresh memory of this size costs more in page faults than the convolutions do, so it is reused.
-        self._spare: dict[int, list[Activations]] = {}
+        # Replaced a step at a time, so that the allocator reuses the memory; fresh pages cost more than the arithmetic.
+        self._kept: dict[int, Activations] = {}
 
     def refresh(self) -> None:
         for layer in self._layers:
             layer.refresh()
 
     def features(self, states: np.ndarray) -> Tensor:
-        activations = self._borrow(len(states))
-        self._forward(states, activations)
-        if torch.is_grad_enabled():
-            return self._with_gradient(activations, borrowed=True)
-        features: Tensor = self._dense(torch.from_numpy(activations[-1]))
-        self._give_back(activations)
-        return features
+        return self._finish([self._convolve(states)])
 
-    def keep(self, states: np.ndarray, step: int, steps: int) -> Tensor:
-        batch = len(states)
-        self._kept = self._kept or self._borrow(steps * batch)
-        activations = [layer[step * batch : (step + 1) * batch] for layer in self._kept]
-        self._forward(states, activations)
-        features: Tensor = self._dense(torch.from_numpy(activations[-1]))
-        return features
+    def keep(self, states: np.ndarray, step: int) -> Tensor:
+        self._kept[step] = self._convolve(states)
+        return self._finish([self._kept[step]])
 
     def recall(self, states: np.ndarray) -> Tensor:
-        return self._with_gradient(self._kept, borrowed=False)
+        return self._finish(list(self._kept.values()))
 
-    def _forward(self, states: np.ndarray, activations: Activations) -> None:
-        if states.shape != (len(activations[0]), *self._shape):  # the compiled code checks no bounds
+    def _convolve(self, states: np.ndarray) -> Activations:
+        if states.shape[1:] != self._shape:  # the compiled code checks no bounds
             raise ValueError(f"the network takes states of shape {self._shape}, not {states.shape[1:]}")
-        pixels = len(self._background)
-        frames = np.ascontiguousarray(states).reshape(-1, pixels)
-        _centre(frames, self._background, self._scale, activations[0].reshape(-1, pixels))
-        for depth, layer in enumerate(self._layers):
-            layer.forward(activations[depth], activations[depth + 1])
+        frames = np.ascontiguousarray(states).reshape(*states.shape[:2], -1)
+        activations = [self._layers[0].centre(frames, self._background, self._scale)]
+        for layer in self._layers:
+            activations.append(layer.forward(activations[-1]))
+        return activations
 
-    def _with_gradient(self, activations: Activations, borrowed: bool) -> Tensor:
-        def gradients_for(d_outputs: np.ndarray) -> list[Tensor]:
-            gradients: list[Tensor] = []
-            scratch = self._borrow(len(d_outputs))
-            for depth, layer in reversed(list(enumerate(self._layers))):
-                d_inputs = scratch[depth] if depth else scratch[0][:0]
-                gradients[:0] = layer.backward(activations[depth], activations[depth + 1], d_outputs, d_inputs)
-                d_outputs = d_inputs
-            self._give_back(scratch)
-            if borrowed:
-                self._give_back(activations)
-            return gradients
-
-        features: Tensor = self._dense(_CompiledGradient.apply(activations[-1], gradients_for, *self._parameters))
+    def _finish(self, batches: list[Activations]) -> Tensor:
+        """The features for some batches of one size, end to end."""
+        output = np.concatenate([self._layers[-1].as_array(activations[-1]) for activations in batches])
+        if torch.is_grad_enabled():
+            convolved = _CompiledGradient.apply(output, partial(self._gradients, batches), *self._parameters)
+        else:
+            convolved = torch.from_numpy(output)
+        features: Tensor = self._dense(convolved)
         return features
 
-    def _borrow(self, batch: int) -> Activations:
-        if self._spare.get(batch):
-            return self._spare[batch].pop()
-        sizes = [self._layers[0].input_size] + [layer.output_size for layer in self._layers]
-        return [torch.empty(batch, size).numpy() for size in sizes]  # torch aligns to cache lines; NumPy does not
-
-    def _give_back(self, activations: Activations) -> None:
-        self._spare.setdefault(len(activations[0]), []).append(activations)
+    def _gradients(self, batches: list[Activations], d_output: np.ndarray) -> list[Tensor]:
+        by_depth = list(zip(*batches, strict=True))
+        d_outputs = list(map(self._layers[-1].from_array, by_depth[-1], np.split(d_output, len(batches))))
+        gradients: list[Tensor] = []
+        for depth, layer in reversed(list(enumerate(self._layers))):
+            d_outputs, gradients[:0] = layer.backward(by_depth[depth], by_depth[depth + 1], d_outputs)
+        return gradients
 
 
 def fastest_pass(torso: nn.Module) -> PlainPass:
-    return CompiledPass(torso) if type(torso) is ConvolutionalTorso else PlainPass(torso)
+    if type(torso) is not ConvolutionalTorso:
+        return PlainPass(torso)
+    convolutions = torso.convolutions
+    mostly_zeros = convolutions.background.any() and all(layer.bias is None for layer in convolutions.layers)
+    return CompiledPass(torso, SparseConvolution if mostly_zeros else DenseConvolution)

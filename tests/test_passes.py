@@ -4,10 +4,20 @@ import numpy as np
 import pytest
 import torch
 
+from networks.compiled.dense import DenseConvolution
+from networks.compiled.sparse import SparseConvolution
 from networks.passes import CompiledPass, PlainPass
 from networks.torsos import TORSOS, initialise_orthogonally
 
-SHAPES = [("small", (4, 46, 46)), ("small", (1, 53, 40)), ("paper", (4, 84, 84)), ("nature", (2, 84, 90))]
+SMALL = ("small", (4, 46, 46))
+KINDS = pytest.mark.parametrize("kind", [SparseConvolution, DenseConvolution])
+CASES = [
+    (SparseConvolution, *SMALL),
+    (SparseConvolution, "small", (1, 53, 41)),
+    (DenseConvolution, *SMALL),
+    (DenseConvolution, "paper", (4, 84, 84)),
+    (DenseConvolution, "nature", (2, 84, 90)),
+]
 
 
 def torso_and_states(name, shape, batch, busy=1):
@@ -36,42 +46,52 @@ def assert_close(ours, theirs):
         assert (one - other).norm() <= 1e-3 * other.norm()
 
 
-@pytest.mark.parametrize(("name", "shape"), SHAPES)
+@pytest.mark.parametrize(("kind", "name", "shape"), CASES)
 @pytest.mark.parametrize(("batch", "busy"), [(1, 1), (7, 1), (7, 0.01), (20, 0.0002)])
-def test_features_and_gradients_agree(name, shape, batch, busy):
+def test_features_and_gradients_agree(kind, name, shape, batch, busy):
     torso, states = torso_and_states(name, shape, batch, busy)
-    compiled = with_gradients(torso, CompiledPass(torso).features(states))
+    compiled = with_gradients(torso, CompiledPass(torso, kind).features(states))
     assert_close(compiled, with_gradients(torso, PlainPass(torso).features(states)))
 
 
-def test_kept_activations_give_the_same_gradient_after_other_passes_and_new_weights():
-    torso, states = torso_and_states(*SHAPES[0], batch=6)
-    compiled = CompiledPass(torso)
+@KINDS
+def test_kept_activations_give_the_same_gradient_after_other_passes_and_new_weights(kind):
+    torso, states = torso_and_states(*SMALL, batch=6)
+    compiled = CompiledPass(torso, kind)
     for _ in range(2):
         with torch.no_grad():
             for parameter in torso.parameters():
                 parameter += 0.01 * torch.randn_like(parameter)
             compiled.refresh()
-            acted = torch.cat([compiled.keep(states[2 * t : 2 * t + 2], t, 3) for t in range(3)])
+            acted = torch.cat([compiled.keep(states[2 * t : 2 * t + 2], t) for t in range(3)])
             compiled.features(states[::-1])
         plain = with_gradients(torso, PlainPass(torso).features(states))
         assert_close([acted], plain[:1])
         assert_close(with_gradients(torso, compiled.recall(states)), plain)
 
 
-def test_two_passes_can_share_one_loss():
-    torso, states = torso_and_states(*SHAPES[0], batch=4)
+@KINDS
+def test_two_passes_can_share_one_loss(kind):
+    torso, states = torso_and_states(*SMALL, batch=4)
     both = [
         torch.cat([way.features(states[:2]), way.features(states[2:])])
-        for way in (CompiledPass(torso), PlainPass(torso))
+        for way in (CompiledPass(torso, kind), PlainPass(torso))
     ]
     assert_close(*(with_gradients(torso, features) for features in both))
 
 
-def test_states_of_another_shape_are_refused():
-    torso, states = torso_and_states(*SHAPES[0], batch=1)
+@KINDS
+def test_states_of_another_shape_are_refused(kind):
+    torso, states = torso_and_states(*SMALL, batch=1)
     with pytest.raises(ValueError, match="takes states of shape"):
-        CompiledPass(torso).features(states[..., :40])
+        CompiledPass(torso, kind).features(states[..., :40])
+
+
+@KINDS
+def test_a_weight_that_is_not_a_number_is_not_hidden(kind):
+    torso, states = torso_and_states(*SMALL, batch=1)
+    torso.convolutions.layers[0].weight.data[3] = float("nan")
+    assert CompiledPass(torso, kind).features(states).isnan().all()
 
 
 @pytest.mark.parametrize(("name", "parameters"), [("paper", 676_144), ("nature", 1_684_128)])
@@ -80,7 +100,7 @@ def test_published_networks_have_their_published_size(name, parameters):
 
 
 def test_the_small_network_sees_every_pixel():
-    torso, _ = torso_and_states(*SHAPES[0], batch=1)
-    states = torch.rand(8, *SHAPES[0][1]).mul(255).requires_grad_()
+    torso, _ = torso_and_states(*SMALL, batch=1)
+    states = torch.rand(8, *SMALL[1]).mul(255).requires_grad_()
     torso(states).sum().backward()
     assert states.grad.abs().sum((0, 1)).all()

@@ -39,7 +39,7 @@ class Algorithm(ABC):
 
     def act(self, rollout: Rollout, t: int) -> np.ndarray:
         """An action index for each environment, in `rollout.states[t]`."""
-        return self.choose(self.network.act(rollout.states[t], t, rollout.length).preferences)
+        return self.choose(self.network.act(rollout.states[t], t).preferences)
 
     def choose(self, preferences: Tensor) -> np.ndarray:
         values = preferences.numpy()
