@@ -144,7 +144,7 @@ def tune(
     if envs:
         warnings.warn("envs_per_learner changes the learning too, and only speed is measured here", stacklevel=1)
     speeds = tuning.measure(config, values, envs or [], seconds, sitting, lambda line: print(line, flush=True))
-    print(f"\n{tuning.table(speeds)}\n\nUse these overrides:\n{tuning.as_overrides(tuning.pick(speeds), bool(envs))}")
+    print(f"\n{tuning.table(speeds)}\n\nUse these overrides:\n{tuning.as_overrides(tuning.pick(speeds))}")
 
 
 def _sit_down() -> "Sitting":

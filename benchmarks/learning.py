@@ -25,7 +25,9 @@ class Experiment(NamedTuple):
     figure: str | None = None
 
 
-EXPERIMENTS = {}
+EXPERIMENTS = {
+    "breakout": Experiment("configs/breakout.yaml", 150, (1, 2), "breakout"),
+}
 
 
 def trained(folder: RunFolder, arguments: str, seed: int) -> RunFolder:

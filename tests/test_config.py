@@ -9,7 +9,7 @@ from helpers import ROOT, program, toy, train
 from async_rl import BadInput, load_config
 from async_rl.cli import run_command
 from async_rl.config.files import SHIPPED, read_overrides
-from async_rl.config.resolve import UnusedKeyWarning
+from async_rl.config.resolve import UnusedKeyWarning, amend
 from async_rl.config.schema import Config
 from learners.algorithms import ALGORITHMS
 
@@ -144,3 +144,17 @@ def test_the_reference_has_every_key_as_the_schema_describes_it():
     reference = (ROOT / "docs/config.md").read_text(encoding="utf-8")
     documented = dict(re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", reference, re.M))
     assert documented == {key: field.description for key, field in Config.model_fields.items()}
+
+
+@pytest.mark.parametrize(("learners", "envs", "rate"), [(1, 16, 2e-3), (2, 16, 2e-3), (8, 8, 1e-3), (200, 1, 2e-4)])
+def test_more_learners_make_smaller_pushes(learners, envs, rate):
+    config = load_config("breakout", num_learners=learners)
+    assert (config.envs_per_learner, config.learning_rate) == (envs, rate)
+
+
+@pytest.mark.parametrize(
+    ("source", "envs", "rate"), [("breakout", 8, 1e-3), ("paper/a3c", 1, 7e-4)], ids=["left to the defaults", "chosen"]
+)
+def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source, envs, rate):
+    config = amend(load_config(source, num_learners=64), {"num_learners": 8}, fixed=())
+    assert (config.envs_per_learner, config.learning_rate) == (envs, rate)

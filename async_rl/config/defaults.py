@@ -1,9 +1,11 @@
-"""The defaults that depend on the algorithm and the kind of environment. All were found by experiment."""
+"""The defaults that depend on the algorithm, the kind of environment and the learners. All were found by experiment."""
 
+import math
 from typing import Any, Literal
 
 Kind = Literal["atari", "pictures", "vectors"]
 Values = dict[str, Any]
+FOLLOW_THE_COUNT = ("envs_per_learner", "learning_rate")
 
 _ALL: Values = {
     "optimizer": "adam",
@@ -11,7 +13,6 @@ _ALL: Values = {
     "max_gradient_norm": 0.5,
     "layer_norm": True,
     "orthogonal_init": True,
-    "envs_per_learner": 16,
     "gae_lambda": 0.85,
     "value_weight": 1,
 }
@@ -23,21 +24,22 @@ _BY_KIND: dict[Kind, Values] = {
     "vectors": {**_GYMNASIUM, "network": "mlp", "phi_length": 1, "total_steps": 1_000_000},
 }
 
-_Q: Values = {
-    "random_policy": True,
-    "learning_rate": 5e-4,
-    "target_update_steps": 4000,
+_Q: Values = {"random_policy": True, "learning_rate": 1e-3, "target_update_steps": 1000}
+_PICTURE_Q: Values = {
+    **_Q,
+    "dueling": True,
     "epsilon_annealing_steps": 100_000,
+    "epsilon_annealing_probabilities": (0.35, 0.6, 0.05),
 }
 _FOR_PICTURES: dict[str, Values] = {
     "a3c": {"async_update_step": 8, "learning_rate": 2e-3},
     "appo": {"async_update_step": 32, "learning_rate": 1.5e-3},
-    "one_step_q": _Q,
-    "one_step_sarsa": _Q,
-    "n_step_q": _Q,
+    "one_step_q": _PICTURE_Q,
+    "one_step_sarsa": _PICTURE_Q,
+    "n_step_q": _PICTURE_Q,
 }
 
-_VECTOR_Q: Values = {**_Q, "learning_rate": 1e-3, "target_update_steps": 1000, "epsilon_annealing_steps": 50_000}
+_VECTOR_Q: Values = {**_Q, "epsilon_annealing_steps": 50_000}
 _FOR_VECTORS: dict[str, Values] = {
     "a3c": {"async_update_step": 8, "learning_rate": 1e-3},
     "appo": {"async_update_step": 32, "learning_rate": 1e-3},
@@ -48,5 +50,14 @@ _FOR_VECTORS: dict[str, Values] = {
 
 
 def defaults(kind: Kind, algorithm: str, num_learners: int) -> Values:
-    by_algorithm = _FOR_VECTORS if kind == "vectors" else _FOR_PICTURES
-    return {**_ALL, **_BY_KIND[kind], **by_algorithm[algorithm]}
+    by_algorithm = (_FOR_VECTORS if kind == "vectors" else _FOR_PICTURES)[algorithm]
+    return {**_ALL, **_BY_KIND[kind], **by_algorithm, **_for_crowd(num_learners, by_algorithm["learning_rate"])}
+
+
+def _for_crowd(num_learners: int, rate_for_two: float) -> Values:
+    """Between a learner's pull and its push, each of the others pushes once, and the weights must not move far.
+
+    So more learners make smaller pushes: they share 64 environments, and the rate falls with the root of their number.
+    """
+    rate = rate_for_two * math.sqrt(2 / max(2, num_learners))
+    return {"envs_per_learner": min(16, max(1, round(64 / num_learners))), "learning_rate": float(f"{rate:.2g}")}

@@ -11,7 +11,7 @@ import joblib
 from pydantic import TypeAdapter, ValidationError
 
 from async_rl import plugins
-from async_rl.config.defaults import Kind, defaults
+from async_rl.config.defaults import FOLLOW_THE_COUNT, Kind, defaults
 from async_rl.config.files import find_config, read_file
 from async_rl.config.schema import Config
 from async_rl.environments.gym import is_picture
@@ -53,10 +53,11 @@ def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
 def amend(config: Config, overrides: Mapping[str, Any], fixed: Iterable[str]) -> Config:
     """A stored config with overrides, which may not change the `fixed` keys."""
     values = dict(config)
-    if "num_learners" in overrides:  # what was left to the defaults follows the new count
+    if "num_learners" in overrides:
         kind, family = _identify(config.env, config.pixels)[1], _family(algorithm_class(config.algorithm))
         before, after = (defaults(kind, family, _learners(n)) for n in (config.num_learners, overrides["num_learners"]))
-        values |= {key: after[key] for key in after if values[key] == before[key]}
+        if all(values[key] == before[key] for key in FOLLOW_THE_COUNT):  # they were left to the defaults
+            values |= {key: after[key] for key in FOLLOW_THE_COUNT}
     with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
         amended = load_config(values, **overrides)
     for key in fixed:

@@ -75,5 +75,5 @@ def table(speeds: Mapping[Setting, float]) -> str:
     return "\n".join(lines)
 
 
-def as_overrides(setting: Setting, with_envs: bool = True) -> str:
-    return " ".join(f"{key}={value}" for key, value in vars(setting).items() if with_envs or key != "envs_per_learner")
+def as_overrides(setting: Setting) -> str:
+    return " ".join(f"{key}={value}" for key, value in vars(setting).items())

@@ -16,6 +16,7 @@ network: paper
 layer_norm: false
 subtract_background: false
 orthogonal_init: false
+dueling: false
 
 optimizer: rmsprop
 rmsprop_decay: 0.99
