@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from async_rl import processes
-from async_rl.config.files import read_overrides
-from async_rl.errors import BadInput, RunFailed
-from async_rl.running.interrupts import Interrupts
+from async_rl.config.files import find_config, read_overrides
+from async_rl.errors import BadInput, RunFailed, nearest
+from async_rl.running.interrupts import INTERRUPTED, Interrupts
 
 if TYPE_CHECKING:
     from async_rl.running.launcher import Sitting
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT = 1, 2
 
 app = typer.Typer(
     help="Asynchronous deep reinforcement learning on CPUs. `CONFIG [key=value ...]` alone is short for `train`.",
@@ -151,7 +151,8 @@ def _sit_down() -> "Sitting":
     started = time.monotonic()
     interrupts = Interrupts().__enter__()  # for good: a second Ctrl-C must not spoil the exit
     processes.warm_up()
-    from async_rl.running.launcher import Sitting
+    with interrupts.loading():
+        from async_rl.running.launcher import Sitting
 
     return Sitting(interrupts, started)
 
@@ -163,15 +164,25 @@ def _get_up(summary: dict[str, Any]) -> None:
         raise typer.Exit(INTERRUPTED)
 
 
+def _with_command(arguments: list[str]) -> list[str]:
+    """Puts `train` before a config that stands alone."""
+    commands = [command.name or getattr(command.callback, "__name__", "") for command in app.registered_commands]
+    if not arguments or arguments[0] in commands or arguments[0].startswith("-"):
+        return arguments
+    try:
+        find_config(arguments[0])
+    except BadInput:
+        if hint := nearest(arguments[0], commands):
+            raise BadInput(f"{arguments[0]} is no command and no config{hint}") from None
+    return ["train", *arguments]
+
+
 def run_command(arguments: list[str]) -> int:
     """Runs a command line, and returns its exit status."""
-    commands = [command.name or getattr(command.callback, "__name__", "") for command in app.registered_commands]
-    if arguments and arguments[0] not in commands and not arguments[0].startswith("-"):
-        arguments = ["train", *arguments]
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
-            app(arguments)
+            app(_with_command(arguments))
     except (BadInput, RunFailed) as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, BadInput) else FAILED

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from async_rl.errors import BadInput
+from async_rl.paths import user_path
 
 
 def is_plugin(name: str) -> bool:
@@ -20,8 +21,13 @@ def anchored(name: str, folders: list[Path]) -> str:
     source, _, attribute = name.rpartition(":")
     if not source.endswith(".py"):
         return name
-    paths = [folder / Path(source).expanduser() for folder in folders]
+    paths = [folder / user_path(source) for folder in folders]
     return f"{next((path for path in paths if path.is_file()), paths[0]).resolve()}:{attribute}"
+
+
+def is_moved(old: str, new: str) -> bool:
+    """Whether these name the same plug-in, in files that differ only in their folder."""
+    return ".py:" in old and Path(old).name == Path(new).name
 
 
 def import_source(name: str) -> ModuleType:

@@ -5,6 +5,7 @@ A run that is already in the folder is not repeated, and one that was broken off
 
 import argparse
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -23,18 +24,39 @@ class Experiment(NamedTuple):
     score: float  # the table says when this was first reached
     seeds: tuple[int, ...]
     figure: str | None = None
+    stops: int = 0  # times that the run gets a Ctrl-C and is resumed
 
 
+SECONDS_BETWEEN_STOPS = 45
 EXPERIMENTS = {
-    "breakout": Experiment("configs/breakout.yaml", 150, (1, 2), "breakout"),
+    "breakout": Experiment("breakout target_score=150", 150, (1, 2), "breakout"),
+    "breakout_q": Experiment("breakout_q", 75, (1,)),
+    "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1,)),
+    "pong": Experiment("pong target_score=18", 18, (1,), "pong"),
+    "pong_resumed": Experiment("pong target_score=18", 18, (1,), stops=5),
+    "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1,), "pong"),
+    "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1,), "pong"),
+    "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1,), "pong"),
 }
 
 
-def trained(folder: RunFolder, arguments: str, seed: int) -> RunFolder:
-    if not folder.latest.exists():
-        subprocess.run([*PROGRAM, *arguments.split(), f"seed={seed}", f"run_dir={folder.path}"], check=True)
-    elif not folder.summary.exists() or json.loads(folder.summary.read_text())["status"] in ("interrupted", "failed"):
-        subprocess.run([*PROGRAM, "resume", folder.path], check=True)
+def is_over(folder: RunFolder) -> bool:
+    return folder.summary.exists() and json.loads(folder.summary.read_text())["status"] not in ("interrupted", "failed")
+
+
+def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
+    start = [*experiment.arguments.split(), f"seed={seed}", f"run_dir={folder.path}"]
+    for seconds in [*[SECONDS_BETWEEN_STOPS] * experiment.stops, None]:
+        if not is_over(folder):
+            with subprocess.Popen(
+                [*PROGRAM, *(["resume", str(folder.path)] if folder.latest.exists() else start)]
+            ) as run:
+                try:
+                    run.wait(seconds)
+                except subprocess.TimeoutExpired:
+                    run.send_signal(signal.SIGINT)
+    if not is_over(folder):
+        raise SystemExit(f"{folder.path} did not finish")
     return folder
 
 
@@ -44,7 +66,8 @@ def table_row(experiment: Experiment, seed: int, folder: RunFolder) -> str:
     hits = [game for game in range(SCORE_WINDOW - 1, len(scores)) if scores[game] >= experiment.score]
     reached = f"{steps[hits[0]] / 1e6:.2f}M, {seconds[hits[0]]:.0f} s" if hits else "not reached"
     ending = f"{summary['score']:.1f} at {summary['steps'] / 1e6:.2f}M"
-    return f"| `{experiment.arguments}` | {seed} | {experiment.score:g} | {reached} | {ending} |"
+    stops = f", stopped and resumed {experiment.stops} times" if experiment.stops else ""
+    return f"| `{experiment.arguments}`{stops} | {seed} | {experiment.score:g} | {reached} | {ending} |"
 
 
 def main() -> None:
@@ -58,7 +81,7 @@ def main() -> None:
     for name in options.only:
         experiment = EXPERIMENTS[name]
         for seed in experiment.seeds:
-            folder = trained(RunFolder(options.runs / f"{name}-{seed}"), experiment.arguments, seed)
+            folder = trained(RunFolder(options.runs / f"{name}-{seed}"), experiment, seed)
             lines.append(table_row(experiment, seed, folder))
             if experiment.figure:
                 figures.setdefault(experiment.figure, []).append(folder.path)

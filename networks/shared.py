@@ -22,7 +22,10 @@ class SharedNetwork:
         self._blueprint = cloudpickle.dumps(module)
         self._optimizer = optimizer
         self._shapes = {name: tuple(parameter.shape) for name, parameter in module.named_parameters()}
-        self._buffers = {name: x.numpy() for name, x in module.state_dict().items() if name not in self._shapes}
+        # A layer that is used twice has a second name in a state dict.
+        first_names = {parameter: name for name, parameter in module.named_parameters()}
+        self._first_names = {name: first_names[each] for name, each in module.named_parameters(remove_duplicate=False)}
+        self._buffers = {name: x.numpy() for name, x in module.state_dict().items() if name not in self._first_names}
         size = sum(map(math.prod, self._shapes.values()))
         names = ["weights", *optimizer.statistics, *["target"] * target]
         self._memory = {name: SharedArray(size, np.float32) for name in names}
@@ -55,7 +58,7 @@ class SharedNetwork:
         """Clips a gradient and applies it to the shared weights. Returns its norm before the clipping."""
         length: float = norm(gradient)
         if not math.isfinite(length):  # checked first, since one NaN here would reach every learner
-            raise FloatingPointError("the gradient is not finite; a lower learning_rate may help")
+            raise FloatingPointError("the gradient is not finite; check the observations, or lower learning_rate")
         scale = max_norm / length if max_norm is not None and length > max_norm else 1.0
         self.pushes.add(learner, 1)
         statistics = [self.arrays[name] for name in self._optimizer.statistics]
@@ -74,6 +77,7 @@ class SharedNetwork:
     def state_dict(self) -> dict[str, Any]:
         """A copy of everything, by parameter name. Its `weights` are a state dict for the module."""
         copies = {name: self.by_name(flat.copy()) for name, flat in self.arrays.items()}
+        copies["weights"] = {name: copies["weights"][first] for name, first in self._first_names.items()}
         copies["weights"] |= {name: torch.tensor(buffer) for name, buffer in self._buffers.items()}
         return {**copies, "pushes": self.pushes.total(), "last_target_sync": int(self._last_target_sync.array[0])}
 

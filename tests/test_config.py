@@ -158,3 +158,11 @@ def test_more_learners_make_smaller_pushes(learners, envs, rate):
 def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source, envs, rate):
     config = amend(load_config(source, num_learners=64), {"num_learners": 8}, fixed=())
     assert (config.envs_per_learner, config.learning_rate) == (envs, rate)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(["evl", "run"], "did you mean eval?"), (["eval", "~nobodyx"], "No such file")]
+)
+def test_a_slip_of_the_fingers_gets_a_message(arguments, message, capsys):
+    assert run_command(arguments) == 2
+    assert message in capsys.readouterr().err

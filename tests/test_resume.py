@@ -106,3 +106,55 @@ def test_a_warm_start_takes_the_weights_and_a_head_that_fits(matching_run, env, 
 def test_a_warm_start_names_the_keys_that_do_not_fit(matching_run):
     with pytest.raises(BadInput, match=r"warm_start: .*differ in phi_length"):
         train(toy("Matching"), warm_start=matching_run, phi_length=3)
+
+
+def test_new_floors_are_drawn_anew_so_that_games_still_count():
+    train(toy("Matching"), total_steps=1000, **Q)
+    games = len(rows())
+    resume(total_steps=2000, epsilon_annealing_choices=[0.05, 0.001, 0.2])
+    assert {float(row["floor"]) for row in rows()[games:]} == {0.05, 0.001, 0.2}
+
+
+@pytest.mark.parametrize("keys", [{"total_steps": 100}, {"max_seconds": 1e-6}])
+def test_a_budget_that_is_spent_already_is_refused_and_changes_nothing(matching_run, keys):
+    before = (matching_run / "config.yaml").read_text()
+    with pytest.raises(BadInput, match=f"{next(iter(keys))}: counts from the run's first start"):
+        resume(matching_run, **keys)
+    assert (matching_run / "config.yaml").read_text() == before
+
+
+def test_a_plug_in_that_has_moved_can_be_named_again():
+    Path("old").mkdir()
+    shutil.copy(toy("Matching").rpartition(":")[0], "old/mine.py")
+    train("old/mine.py:Matching", total_steps=100)
+    Path("old").rename("new")
+    assert resume(env="new/mine.py:Matching", total_steps=1000, num_learners=2)["steps"] >= 1000
+    with pytest.raises(BadInput, match="does not fit"):
+        resume(env="new/mine.py:Chain")
+
+
+def test_a_run_whose_checkpoints_are_a_link_goes_on_in_place():
+    train(toy("Matching"), total_steps=100)
+    Path("run/checkpoints").symlink_to(Path("run/checkpoints").rename("elsewhere").resolve())
+    assert resume(total_steps=500)["run_dir"] == str(Path("run").resolve())
+
+
+def test_the_config_in_a_copied_folder_starts_a_run_in_a_new_one(matching_run):
+    assert async_rl.load_config(shutil.copytree(matching_run, Path("copy")) / "config.yaml").run_dir is None
+
+
+def test_an_id_with_a_version_brings_its_sticky_actions_unless_they_are_given(breakout_run):
+    ids = [{"env": "ALE/Breakout-v5"}, {"env": "ALE/Breakout-v5", "sticky_actions": 0.1}, {"env": "Breakout"}]
+    assert [async_rl.load(breakout_run, **keys).config.sticky_actions for keys in ids] == [0.25, 0.1, 0]
+
+
+def test_a_layer_that_is_used_twice_is_saved_as_trained():
+    Path("twice.py").write_text("""
+from torch import nn
+class Twice(nn.Sequential):
+    def __init__(self, shape):
+        super().__init__(nn.Flatten(), *[nn.Linear(2, 2)] * 2)
+""")
+    train(toy("Matching"), network="twice.py:Twice", total_steps=1000)
+    weights = checkpoint()["network"]["weights"]
+    assert weights["torso.1.weight"].equal(weights["torso.2.weight"])

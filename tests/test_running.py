@@ -2,12 +2,13 @@ import errno
 import os
 import resource
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import checkpoint, is_gone, program, rows, summary, toy, train, wait_for
+from helpers import ROOT, checkpoint, is_gone, program, rows, summary, toy, train, wait_for
 
 import async_rl
 from async_rl import BadInput, RunFailed
@@ -44,13 +45,39 @@ def test_a_run_stops_at_max_seconds():
 @pytest.mark.parametrize("moment", ["start-up", "training"])
 def test_a_signal_saves_the_run_and_says_how_to_go_on(stop, backend, moment):
     with program(*ENDLESS, f"backend={backend}") as process:
-        wait_for(rows if moment == "training" else process.children)
+        wait_for(rows if moment == "training" else Path("run/config.yaml").exists)
         os.killpg(process.pid, stop)
         output, errors = process.communicate()
     assert (process.returncode, errors) == (130, "")
     assert output.splitlines()[-1].endswith(f"resume {Path('run').resolve()}")
     assert summary()["status"] == "interrupted"
     assert checkpoint()["progress"]["steps"] == summary()["steps"]
+
+
+def test_a_signal_during_the_imports_gives_no_traceback():
+    with program(*ENDLESS) as process:
+        wait_for(process.children)
+        os.killpg(process.pid, signal.SIGINT)
+        assert (process.communicate()[1], process.returncode) == ("", 130)
+
+
+def test_a_signal_ends_imports_that_drag_on():
+    script = """
+import signal, time
+from async_rl.running.interrupts import Interrupts
+with Interrupts() as interrupts, interrupts.loading(patience=0):
+    signal.raise_signal(signal.SIGINT)
+    time.sleep(100)
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 130
+
+
+def test_a_run_outlasts_the_reader_of_its_output():
+    with program(*ENDLESS, "backend=thread") as process:
+        wait_for(rows)
+        process.stdout.close()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), summary()["status"]) == (130, "interrupted")
 
 
 def test_nothing_outlives_a_killed_launcher_and_its_folder_is_locked_until_then():

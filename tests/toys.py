@@ -185,3 +185,8 @@ class ThreadCounting(Toy):
         import torch
 
         return float(torch.get_num_threads())
+
+
+class Transparent(Matching):
+    def render(self):
+        return np.dstack([super().render(), np.full((40, 60), 255, np.uint8)])

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from async_rl.errors import BadInput, nearest
+from async_rl.paths import user_path
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
@@ -15,7 +16,7 @@ SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 
 def find_config(name: str | Path) -> Path:
     """The file at this path, or the shipped config of this name."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.exists() and not path.is_dir():
         return path
     shipped = {file.relative_to(SHIPPED).as_posix().removesuffix(".yaml"): file for file in SHIPPED.rglob("*.yaml")}

@@ -39,8 +39,8 @@ def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
         path = find_config(source)
         given = read_file(path)
         folders.insert(0, path.parent)
-        if isinstance(given.get("run_dir"), str) and Path(given["run_dir"]) == path.parent.resolve():
-            del given["run_dir"]  # a run's own config.yaml starts another run like it
+        if path.name == "config.yaml" and path.with_name("episodes.csv").exists():
+            given.pop("run_dir", None)  # a run's own config starts another run like it
     else:
         given = dict(source or {})
     given = {key: str(value) if isinstance(value, Path) else value for key, value in (given | overrides).items()}
@@ -53,19 +53,23 @@ def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
 def amend(config: Config, overrides: Mapping[str, Any], fixed: Iterable[str]) -> Config:
     """A stored config with overrides, which may not change the `fixed` keys."""
     values = dict(config)
-    if "num_learners" in overrides:
-        kind, family = _identify(config.env, config.pixels)[1], _family(algorithm_class(config.algorithm))
-        before, after = (defaults(kind, family, _learners(n)) for n in (config.num_learners, overrides["num_learners"]))
-        if all(values[key] == before[key] for key in FOLLOW_THE_COUNT):  # they were left to the defaults
-            values |= {key: after[key] for key in FOLLOW_THE_COUNT}
+    if "-v" in str(overrides.get("env")) and parse_atari(str(overrides["env"])):
+        del values["sticky_actions"]  # an id with a version says what they are
     with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
         amended = load_config(values, **overrides)
     for key in fixed:
-        if (old := getattr(config, key)) != (new := getattr(amended, key)):
+        old, new = getattr(config, key), getattr(amended, key)
+        if old != new and not (key in _NAME_KEYS and plugins.is_moved(old, new)):
             raise BadInput(f"{key}: the checkpoint was trained with {old}, and does not fit {new}")
     for warning in held_back:  # beside a refusal they would only mislead
         warnings.warn(warning.message, stacklevel=2)
-    return amended
+    if amended.num_learners == config.num_learners:
+        return amended
+    kind, family = _identify(amended.env, amended.pixels)[1], _family(algorithm_class(amended.algorithm))
+    before, after = (defaults(kind, family, each.num_learners) for each in (config, amended))
+    if any(values[key] != before[key] for key in FOLLOW_THE_COUNT):  # they were chosen, not left to the defaults
+        return amended
+    return validate(dict(amended) | {key: after[key] for key in FOLLOW_THE_COUNT if key not in overrides})
 
 
 def algorithm_class(name: str) -> type[Algorithm]:

@@ -25,7 +25,9 @@ def grey_frame(picture: Any, size: tuple[int, ...]) -> np.ndarray:
     import cv2  # only here: it is slow to import, and Atari training does without it
 
     picture = np.asarray(picture, np.uint8)
-    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.shape[2:] == (3,) else picture
+    if picture.ndim < 2 or picture.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise BadInput(f"a picture is needed, such as env.render() gives, not an array of shape {picture.shape}")
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.shape[2:] >= (3,) else picture
     return np.asarray(cv2.resize(grey, size[::-1], interpolation=cv2.INTER_AREA))
 
 
@@ -80,7 +82,8 @@ class Gym(Environment):
         picture: Any = self._envs[index].render()
         if np.ndim(picture) not in (2, 3):
             raise BadInput("it draws no picture with render_mode='rgb_array'")
-        return np.asarray(picture, np.uint8)
+        picture = np.asarray(picture, np.uint8)
+        return np.ascontiguousarray(picture[..., :3] if picture.ndim == 3 else picture)  # without any alpha
 
     def close(self) -> None:
         for env in self._envs:

@@ -118,7 +118,7 @@ def _coverage(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 class AreaResize:
-    """Averages areas, as `cv2.INTER_AREA` does to within a grey level, and as fast at any ratio as at a whole one."""
+    """Averages areas, as fast at any ratio as at a whole one. It shrinks to within a grey level of `cv2.INTER_AREA`."""
 
     def __init__(self, source: tuple[int, int], target: tuple[int, int]) -> None:
         self._tables = (*_coverage(source[0], target[0]), *_coverage(source[1], target[1]))

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from async_rl.building import trial_environment
 from async_rl.environments.gym import Gym, grey_frame
+from async_rl.errors import BadInput
 from async_rl.playing.evaluation import evaluate
 from async_rl.playing.player import Player, load_for_play
 from async_rl.storage.atomic import write_atomically
@@ -48,10 +49,13 @@ class Agent:
         sampled, and Q values are played at epsilon 0.001.
         """
         to_frame, first_action = self._adapter
+        frame, shape = to_frame(observation), self._frames.shape[2:]
+        if frame.shape != shape:
+            raise BadInput(f"the agent takes {shape[0]} numbers, and this observation has {frame.size}")
         if self._is_first_frame:
-            self._frames.fill(0, to_frame(observation))
+            self._frames.fill(0, frame)
         else:
-            self._frames.add_state_to_buffer(to_frame(observation))
+            self._frames.add_state_to_buffer(frame)
         self._is_first_frame = False
         return first_action + self._player.decide(self._frames.get_buffer(), greedy)[0]
 
@@ -69,6 +73,7 @@ class Agent:
         buffer = io.BytesIO()
         with warnings.catch_warnings(action="ignore"):
             torch.export.save(torch.export.export(_PlainTensors(module), inputs, dynamic_shapes=shapes), buffer)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(Path(path), buffer.getvalue())
 
     @cached_property

@@ -1,6 +1,7 @@
 """What a run shows while it goes: live in a terminal, and as plain lines anywhere else."""
 
 from collections import deque
+from contextlib import suppress
 from datetime import timedelta
 
 from rich.console import Console, Group
@@ -23,10 +24,17 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.1f}" if abs(value) >= 10 else f"{value:.2f}"
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Falls silent, as rich does, but does not exit: a run outlasts a `head` or `tee` that has gone."""
+        with suppress(SystemExit):
+            super().on_broken_pipe()
+
+
 class Display:
     def __init__(self, config: Config, quiet: bool) -> None:
         self._config, self._quiet = config, quiet
-        self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = _Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._live = Live(console=self._console, auto_refresh=False) if self._console.is_interactive else None
         self._history: deque[tuple[float, int]] = deque(maxlen=10)  # (seconds, steps), for the present speed
         self._next_line = 0.0
@@ -36,7 +44,7 @@ class Display:
 
     def warn(self, line: str) -> None:
         shown_live = self._live is not None and not self._quiet
-        (self._console if shown_live else Console(stderr=True, soft_wrap=True)).print(Text(f"warning: {line}"))
+        (self._console if shown_live else _Console(stderr=True, soft_wrap=True)).print(Text(f"warning: {line}"))
 
     def update(self, progress: Progress, means: dict[str, float]) -> None:
         self._history.append((progress.timed_seconds, progress.timed_steps))

@@ -1,8 +1,13 @@
 """Turns Ctrl-C and SIGTERM into a request to stop, so that the launcher can choose its moment."""
 
+import os
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
+
+INTERRUPTED = 130
 
 
 class Interrupts:
@@ -18,6 +23,25 @@ class Interrupts:
     def __exit__(self, *_: object) -> None:
         for each, handler in self._previous.items():
             signal.signal(each, handler)
+
+    @contextmanager
+    def loading(self, patience: float = 6) -> Iterator[None]:
+        """For imports, which cannot be broken off cleanly. If they drag on, a request ends the whole process."""
+        loaded = threading.Event()
+
+        def watch() -> None:
+            if not loaded.wait(patience):
+                print("Still starting. The first start compiles the fast paths, and later ones are quick.", flush=True)
+            while not loaded.wait(0.1):
+                if self.requested:
+                    print("Interrupted before the start, so no file has changed.", flush=True)
+                    os._exit(INTERRUPTED)
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            loaded.set()
 
     def _request(self, *_: object) -> None:
         self.requested = True

@@ -16,6 +16,7 @@ from async_rl.storage.run_folder import RunFolder, checkpoint_path
 from networks.network import Network
 from networks.shared import SharedNetwork
 
+_FLOOR_KEYS = ("epsilon_annealing_choices", "epsilon_annealing_probabilities")
 _ENDINGS = {"target_reached": "Reached the target", "finished": "Finished", "interrupted": "Interrupted"}
 
 
@@ -35,20 +36,30 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) 
     path = checkpoint_path(run, latest=True)
     checkpoint = Checkpoint.load(path)
     config = amend(checkpoint.config, {"run_dir": None, **overrides}, fixed=(*AGENT_KEYS, "optimizer"))
-    if (config.target_update_steps is None) != (checkpoint.config.target_update_steps is None):
-        raise BadInput("target_update_steps: a resumed run cannot gain or lose its target network")
+    _check_changes(checkpoint, config)
     with trial_environment(config) as environment:
         checkpoint.interface.check(environment, config.env)
     network = share(config, checkpoint.module())
     network.load_state_dict(checkpoint.network)
 
-    progress, folder = checkpoint.progress, RunFolder(path.resolve().parent.parent)
-    is_latest = folder.latest == path.resolve()
+    progress, folder = checkpoint.progress, RunFolder(path.absolute().parent.parent.resolve())
+    if any(getattr(config, key) != getattr(checkpoint.config, key) for key in _FLOOR_KEYS):
+        progress.learners = {index: state | {"floors": []} for index, state in progress.learners.items()}
+    is_latest = folder.latest.exists() and folder.latest.samefile(path)
     in_place = is_latest and (config.run_dir is None or Path(config.run_dir).resolve() == folder.path)
     if not in_place:
         folder, progress.best_score = RunFolder.for_new_run(config), None  # the best weights stay behind
     with folder.claimed(fresh=not in_place):
         return _launch(folder, config, checkpoint.interface, network, progress, sitting)
+
+
+def _check_changes(checkpoint: Checkpoint, config: Config) -> None:
+    if (config.target_update_steps is None) != (checkpoint.config.target_update_steps is None):
+        raise BadInput("target_update_steps: a resumed run cannot gain or lose its target network")
+    for key, spent in (("total_steps", checkpoint.progress.steps), ("max_seconds", checkpoint.progress.seconds)):
+        budget = getattr(config, key)
+        if budget not in (None, getattr(checkpoint.config, key)) and budget <= spent:
+            raise BadInput(f"{key}: counts from the run's first start, and {spent:,.0f} are spent already")
 
 
 def _launch(

@@ -13,6 +13,7 @@ from async_rl.config.files import read_file
 from async_rl.config.resolve import validate
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput, nearest
+from async_rl.paths import user_path
 from async_rl.storage.progress import SCORE_WINDOW
 from async_rl.storage.run_folder import RunFolder
 
@@ -39,7 +40,7 @@ class Curve(NamedTuple):
 
 class Run:
     def __init__(self, path: str | Path) -> None:
-        path = Path(path).expanduser()
+        path = user_path(path)
         self.folder = RunFolder(path.resolve().parent.parent if path.is_file() else path)
         if not (self.folder.config.is_file() and self.folder.episodes.is_file()):
             raise BadInput(f"{path} is not a run folder: it has no config.yaml and episodes.csv")

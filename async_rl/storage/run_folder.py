@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput
+from async_rl.paths import user_path
 from async_rl.storage.atomic import write_atomically
 
 _AGENTS = Path(__file__).parents[1] / "agents"
@@ -21,7 +22,7 @@ _AGENTS = Path(__file__).parents[1] / "agents"
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.config, self.summary = self.path / "config.yaml", self.path / "summary.json"
         self.episodes, self.evaluations = self.path / "episodes.csv", self.path / "evaluations.csv"
         self.games = self.path / "games"
