@@ -60,6 +60,7 @@ def test_overrides_are_typed_by_the_schema():
         ("algorithm: a3c", "env: is missing"),
         ("env:breakout", "space after the colon"),
         ("env: breakout\n\tseed: 1", "line 2"),
+        ("# pasted\nenv:\u00a0breakout\nseed: 1", "line 2 has a no-break space"),
         ("env: breakout\nnum_learners: 0", "num_learners: "),
         ("env: breakout\nnum_learners: 2.5", "num_learners: "),
         ("env: breakout\nnum_learners: true", "num_learners: "),

@@ -82,6 +82,9 @@ def _unique(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
 
 def _describe(error: yaml.YAMLError) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        before, odd_space, _ = (error.problem_mark.buffer or "").partition(":\N{NO-BREAK SPACE}")
+        if odd_space:  # pasted from a web page; YAML stumbles only on a later line
+            return f"line {len((before + ':').splitlines())} has a no-break space after the colon; type a plain one"
         snippet = (error.problem_mark.get_snippet(indent=2) or "").splitlines()[0]
         return f"line {error.problem_mark.line + 1}: {error.problem}:{snippet}"
     return f"{str(error).splitlines()[0]}; save it as UTF-8"
