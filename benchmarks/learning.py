@@ -30,7 +30,7 @@ class Experiment(NamedTuple):
 SECONDS_BETWEEN_STOPS = 45
 EXPERIMENTS = {
     "breakout": Experiment("breakout target_score=150", 150, (1, 2), "breakout"),
-    "breakout_q": Experiment("breakout_q", 75, (1,)),
+    "breakout_q": Experiment("breakout_q target_score=75", 75, (1,)),
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1,)),
     "pong": Experiment("pong target_score=18", 18, (1,), "pong"),
     "pong_resumed": Experiment("pong target_score=18", 18, (1,), stops=5),

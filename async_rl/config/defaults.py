@@ -13,6 +13,7 @@ _ALL: Values = {
     "max_gradient_norm": 0.5,
     "layer_norm": True,
     "orthogonal_init": True,
+    "envs_per_learner": 16,
     "gae_lambda": 0.85,
     "value_weight": 1,
 }
@@ -36,7 +37,7 @@ _FOR_PICTURES: dict[str, Values] = {
     "appo": {"async_update_step": 32, "learning_rate": 1.5e-3},
     "one_step_q": _PICTURE_Q,
     "one_step_sarsa": _PICTURE_Q,
-    "n_step_q": _PICTURE_Q,
+    "n_step_q": {**_PICTURE_Q, "envs_per_learner": 8},
 }
 
 _VECTOR_Q: Values = {**_Q, "epsilon_annealing_steps": 50_000}
@@ -50,14 +51,9 @@ _FOR_VECTORS: dict[str, Values] = {
 
 
 def defaults(kind: Kind, algorithm: str, num_learners: int) -> Values:
-    by_algorithm = (_FOR_VECTORS if kind == "vectors" else _FOR_PICTURES)[algorithm]
-    return {**_ALL, **_BY_KIND[kind], **by_algorithm, **_for_crowd(num_learners, by_algorithm["learning_rate"])}
-
-
-def _for_crowd(num_learners: int, rate_for_two: float) -> Values:
-    """Between a learner's pull and its push, each of the others pushes once, and the weights must not move far.
-
-    So more learners make smaller pushes: they share 64 environments, and the rate falls with the root of their number.
-    """
-    rate = rate_for_two * math.sqrt(2 / max(2, num_learners))
-    return {"envs_per_learner": min(16, max(1, round(64 / num_learners))), "learning_rate": float(f"{rate:.2g}")}
+    values = {**_ALL, **_BY_KIND[kind], **(_FOR_VECTORS if kind == "vectors" else _FOR_PICTURES)[algorithm]}
+    # Between a learner's pull and its push each of the others pushes once, and the weights must not move far. So more
+    # learners make smaller pushes: they share 64 environments, and the rate falls with the root of their number.
+    envs = min(values["envs_per_learner"], max(1, round(64 / num_learners)))
+    rate = values["learning_rate"] * math.sqrt(2 / max(2, num_learners))
+    return values | {"envs_per_learner": envs, "learning_rate": float(f"{rate:.2g}")}
