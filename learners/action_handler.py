@@ -26,9 +26,10 @@ class ActionHandler:
     def __init__(self, *args: Any, rng: np.random.Generator | int | None = None, **keywords: Any) -> None:
         self._rng = np.random.default_rng(rng)
         if args and isinstance(args[0], int | np.integer):
-            self._set_up(*args[1:], num_actions=int(args[0]), **keywords)
-        else:
-            self._set_up(*args, **keywords)
+            args, keywords = args[1:], {"num_actions": int(args[0]), **keywords}
+        if not (args or "schedule" in keywords) or (len(args) > 1 and np.ndim(args[1]) > 0):
+            raise TypeError("ActionHandler takes (schedule, policy, actions) or (num_actions, schedule)")
+        self._set_up(*args, **keywords)
 
     def _set_up(
         self,
