@@ -78,9 +78,11 @@ def _launch(
     if first_step:
         say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
     summary = launcher.run()
+    # There is no speed if the run ended before all its learners had started.
+    speed = f", at {summary['steps_per_second']:,.0f} steps/s" if summary["steps_per_second"] else ""
     say(
         f"{_ENDINGS[summary['status']]} after {summary['steps']:,} steps and {clock(summary['seconds'])},"
-        f" with a score of {number(summary['score'])}, at {summary['steps_per_second']:,.0f} steps/s"
+        f" with a score of {number(summary['score'])}{speed}"
     )
     if first_step and summary["steps"] == first_step and summary["status"] != "interrupted":
         say("There was nothing left to do: give a larger total_steps, max_seconds or target_score")
