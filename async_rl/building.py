@@ -12,12 +12,15 @@ from async_rl.config.resolve import algorithm_class
 from async_rl.config.schema import Config
 from async_rl.environments.factory import EnvironmentFactory
 from async_rl.errors import BadInput, about_key
-from learners.environment import Environment
+from learners.environment import Bounds, Environment
 from learners.games import Games
 from networks import torsos
-from networks.heads import PolicyHead, QHead
+from networks.continuous_heads import DeterministicHead, GaussianHead, SquashedGaussianHead, Towers
+from networks.heads import Head, PolicyHead, QHead
 from networks.network import Network
-from networks.optimizers import Adam, Optimizer, RMSProp
+from networks.noisy import make_noisy
+from networks.normaliser import Normalised
+from networks.optimizers import Adam, CentredRMSProp, Optimizer, RMSProp
 from networks.shared import SharedNetwork
 
 _BACKGROUND_STEPS = 200
@@ -30,17 +33,23 @@ class Interface:
     frame_shape: tuple[int, ...]
     frame_dtype: str
     action_names: tuple[str, ...]
+    action_bounds: Bounds | None = None
 
     @staticmethod
     def of(environment: Environment) -> "Interface":
         shape = tuple(map(int, environment.frame_shape))
-        return Interface(shape, environment.frame_dtype.name, tuple(environment.action_names))
+        return Interface(
+            shape, environment.frame_dtype.name, tuple(environment.action_names), environment.action_bounds
+        )
 
     def check(self, environment: Environment, name: str) -> None:
         other = Interface.of(environment)
         if other.action_names != self.action_names:
             trained, found = " ".join(self.action_names), " ".join(other.action_names)
             raise BadInput(f"the checkpoint's actions are {trained}, but those of {name} are {found}")
+        if other.action_bounds != self.action_bounds:
+            trained, found = (str(each.action_bounds) for each in (self, other))
+            raise BadInput(f"the checkpoint's actions have the bounds {trained}, but those of {name} have {found}")
         if other != self:
             trained, found = (f"{each.frame_dtype} {list(each.frame_shape)}" for each in (self, other))
             raise BadInput(f"the checkpoint's frames are {trained}, but those of {name} are {found}")
@@ -88,23 +97,37 @@ def build_module(config: Config, interface: Interface) -> Network:
             features = torso(torch.from_numpy(np.zeros((2, *shape), interface.frame_dtype)))
         if features.ndim != 2 or len(features) != 2:
             raise BadInput(f"should return [batch, features], but gave {list(features.shape)} for a batch of 2")
-        size, actions = features.shape[1], len(interface.action_names)
-        is_policy = algorithm_class(config.algorithm).head == "policy"
-        head = PolicyHead(size, actions) if is_policy else QHead(size, actions, config.dueling)
-        return Network(torso, nn.LSTMCell(size, size) if config.lstm else None, head)
+        size = features.shape[1]
+        head = _head(config, interface, size)
+        torso = Normalised(torso, shape) if config.normalise_observations else torso
+        module = Network(torso, nn.LSTMCell(size, size) if config.lstm else None, head)
+        if config.noisy:
+            make_noisy(module)
+        return module
 
 
 def share(config: Config, module: Network) -> SharedNetwork:
-    optimizer: Optimizer = RMSProp(config.rmsprop_decay, config.rmsprop_epsilon)
+    rmsprop = RMSProp if config.optimizer == "rmsprop" else CentredRMSProp
+    optimizer: Optimizer = rmsprop(config.rmsprop_decay, config.rmsprop_epsilon)
     if config.optimizer == "adam":
         optimizer = Adam(config.adam_betas, config.adam_epsilon)
-    target = "target_update_steps" in algorithm_class(config.algorithm).keys and bool(config.target_update_steps)
+    target = "target_update_steps" in algorithm_class(config.algorithm).keys and config.wants_target_network
     return SharedNetwork(module, optimizer, target=target, num_learners=config.num_learners)
 
 
+def _head(config: Config, interface: Interface, features: int) -> Head:
+    kind, actions = algorithm_class(config.algorithm).head, len(interface.action_names)
+    if interface.action_bounds is None:
+        return PolicyHead(features, actions) if kind == "policy" else QHead(features, actions, config.dueling)
+    towers, critics = Towers(features, actions, config.head_units, config.layer_norm), 1 + config.twin_critics
+    if kind == "policy":
+        return GaussianHead(towers)
+    return DeterministicHead(towers, critics) if kind == "deterministic" else SquashedGaussianHead(towers, critics)
+
+
 def _background(environment: Environment, seed: int) -> torch.Tensor:
-    games, frames = Games(environment, phi_length=1), []
-    for action in np.random.default_rng(seed).integers(len(environment.action_names), size=(_BACKGROUND_STEPS, 1)):
-        games.step(action)
+    games, rng, frames = Games(environment, phi_length=1), np.random.default_rng(seed), []
+    for _ in range(_BACKGROUND_STEPS):
+        games.step(environment.random_actions(rng))
         frames.append(games.frame_buffer.get_buffer()[0, 0])
     return torch.from_numpy(np.median(frames, axis=0))

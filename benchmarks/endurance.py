@@ -3,15 +3,14 @@
 import argparse
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder
+from benchmarks.program import PROGRAM
 
-RUN = Path(__file__).resolve().parents[1] / "run.py"
 MEGABYTE = 1e6
 
 
@@ -21,7 +20,7 @@ def main() -> int:
     parser.add_argument("arguments", nargs="+", metavar="CONFIG [KEY=VALUE]")
     parser.add_argument("--minutes", type=float, default=3, help="between lines (default: %(default)g)")
     options = parser.parse_args()
-    command = [sys.executable, str(RUN), *options.arguments, f"run_dir={options.run_dir}"]
+    command = [*PROGRAM, *options.arguments, f"run_dir={options.run_dir}"]
     launcher, before = psutil.Popen(command, stdout=subprocess.DEVNULL), Progress()
     print("minutes  steps/s  launcher MB  learner MB, resident  learner MB, its own")
     while True:

@@ -7,7 +7,6 @@ import argparse
 import csv
 import random
 import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -19,8 +18,8 @@ import psutil
 
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import RunFolder
+from benchmarks.program import PROGRAM
 
-PROGRAM = [sys.executable, str(Path(__file__).resolve().parents[1] / "run.py")]
 SETTINGS = "breakout num_learners=2 envs_per_learner=4 checkpoint_every_seconds=0.3 max_restarts=1000 total_steps=1e9"
 SECONDS_TO_VANISH = 5
 

@@ -7,7 +7,6 @@ import argparse
 import json
 import signal
 import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +14,7 @@ from async_rl.showing.curves import Run
 from async_rl.showing.plot import plot
 from async_rl.storage.progress import SCORE_WINDOW
 from async_rl.storage.run_folder import RunFolder
-
-PROGRAM = [sys.executable, str(Path(__file__).resolve().parents[1] / "run.py")]
+from benchmarks.program import PROGRAM
 
 
 class Experiment(NamedTuple):

@@ -1,4 +1,4 @@
-"""Steps a second on Breakout: bare emulation, async-rl and its peers, measured one after the other.
+"""Steps a second of bare emulation, async-rl and its peers, one after the other. SAC plays Pendulum; the rest, Breakout.
 
 A step is one agent decision (4 frames), summed over all learners. Start-up is not counted.
 """
@@ -19,8 +19,12 @@ from joblib import cpu_count
 
 from benchmarks.emulation import bare_steps_per_second
 from benchmarks.peers.virtualenvs import peer_python
+from benchmarks.program import PROGRAM, ROOT
 
-ROOT = Path(__file__).resolve().parents[1]
+# Stable-Baselines3's network, batch, optimizer and updates for each step, with learning and greedy play from the start.
+_DQN = "dqn/nature optimizer=adam rmsprop_decay=0.99 rmsprop_epsilon=0.1 replay_size=1e5 min_replay_size=100"
+_DQN += " target_update_steps=1000 epsilon_annealing_steps=1 epsilon_annealing_choices=[0.01] learning_rate=1e-4"
+_SAC = "control/pendulum batch_size=256 head_units=256 updates_per_step=1 min_replay_size=100 target_score=null"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Row:
     description: str
     measure: Callable[[float], float]  # seconds to run -> steps a second
     one_learner_row: str | None = None
+    peer_row: str | None = None
 
 
 def output_of(command: Sequence[str | Path]) -> str:
@@ -38,18 +43,19 @@ def output_of(command: Sequence[str | Path]) -> str:
 def our_speed(arguments: Sequence[str], seconds: float) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         run_dir = Path(scratch, "run")
-        output_of([sys.executable, "run.py", *arguments, f"max_seconds={seconds:g}", f"run_dir={run_dir}"])
+        output_of([*PROGRAM, *arguments, f"max_seconds={seconds:g}", f"run_dir={run_dir}"])
         return float(json.loads((run_dir / "summary.json").read_text())["steps_per_second"])
 
 
-def peer_speed(peer: str, arguments: Sequence[str], seconds: float) -> float:
-    output = output_of([peer_python(peer), "-m", f"benchmarks.peers.{peer}", *arguments, f"--seconds={seconds}"])
+def peer_speed(script: str, arguments: Sequence[str], seconds: float) -> float:
+    python = peer_python(script.rpartition("_")[0])
+    output = output_of([python, "-m", f"benchmarks.peers.{script}", *arguments, f"--seconds={seconds}"])
     return float(json.loads(output.splitlines()[-1])["steps_per_second"])
 
 
 def all_rows(cores: int) -> list[Row]:
-    def ours(name: str, arguments: str, one_learner_row: str | None = None) -> Row:
-        return Row(name, f"`{arguments}`", partial(our_speed, arguments.split()), one_learner_row)
+    def ours(name: str, arguments: str, one_learner_row: str | None = None, peer_row: str = "pfrl") -> Row:
+        return Row(name, f"`{arguments}`", partial(our_speed, arguments.split()), one_learner_row, peer_row)
 
     def peer(name: str, description: str, script: str, *flags: str) -> Row:
         return Row(name, description, partial(peer_speed, script, [f"--cores={cores}", *flags]))
@@ -67,6 +73,12 @@ def all_rows(cores: int) -> list[Row]:
         peer("sb3-subproc", "Stable-Baselines3 A2C, `SubprocVecEnv`", "sb3_a2c", "--subprocesses"),
         peer("sample-factory", "Sample Factory APPO, asynchronous", "sample_factory_appo"),
         peer("sample-factory-serial", "Sample Factory APPO, serial mode", "sample_factory_appo", "--serial"),
+        ours("dqn-1", f"{_DQN} num_learners=1", peer_row="sb3-dqn"),
+        ours("dqn", f"{_DQN} num_learners={cores}", "dqn-1", "sb3-dqn"),
+        peer("sb3-dqn", "Stable-Baselines3 DQN", "sb3_replay", "dqn"),
+        ours("sac-1", f"{_SAC} num_learners=1", peer_row="sb3-sac"),
+        ours("sac", f"{_SAC} num_learners={cores}", "sac-1", "sb3-sac"),
+        peer("sb3-sac", "Stable-Baselines3 SAC", "sb3_replay", "sac"),
     ]
 
 
@@ -97,8 +109,8 @@ def markdown_table(rows: Sequence[Row], rates: dict[str, float]) -> str:
         "row": [row.name for row in rows],
         "what runs": [row.description for row in rows],
         "steps/s": [f"{rates[row.name]:,.0f}" if row.name in rates else "failed" for row in rows],
-        "of bare emulation": ratios(lambda _: "emulation", "{:.0%}"),
-        "times PFRL": ratios(lambda _: "pfrl", "{:.2f}"),
+        "of bare emulation": ratios(lambda row: None if "sac" in row.name else "emulation", "{:.0%}"),
+        "times its peer": ratios(lambda row: row.peer_row, "{:.2f}"),
         "times one learner": ratios(lambda row: row.one_learner_row, "{:.2f}"),
     }
     shown = {heading: cells for heading, cells in columns.items() if any(cells)}
@@ -143,7 +155,7 @@ def main() -> int:
     medians = {name: statistics.median(rates) for name, rates in samples.items()}
 
     rounds = f"median of {options.rounds} rounds" if options.rounds > 1 else "one round"
-    print(f"Breakout on {cpu}, {cores} {'core' if cores == 1 else 'cores'}; {options.seconds:g} s a row, {rounds}.\n")
+    print(f"{cpu}, {cores} {'core' if cores == 1 else 'cores'}; {options.seconds:g} s a row, {rounds}.\n")
     print(markdown_table(rows, medians))
     if options.json:
         record = {"cpu": cpu, "cores": cores, "seconds": options.seconds, "medians": medians, "samples": samples}

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+Bounds = tuple[tuple[float, float], ...]  # the lowest and highest of each of an action's numbers
+
 
 class Outcome(NamedTuple):
     """One step of every environment. The arrays may be overwritten by the next."""
@@ -21,7 +23,8 @@ class Environment(ABC):
     num_envs: int
     frame_shape: tuple[int, ...]
     frame_dtype: np.dtype
-    action_names: list[str]
+    action_names: list[str]  # of the actions or, if those are continuous, of an action's numbers
+    action_bounds: Bounds | None = None  # only for continuous actions
     preprocessing_seconds = 0.0  # the part of all steps so far that was not spent in the game itself
 
     @abstractmethod
@@ -30,7 +33,7 @@ class Environment(ABC):
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Outcome:
-        """Takes an action, by index, in each environment."""
+        """Takes an action in each environment: an index, or a vector in which [-1, 1] spans `action_bounds`."""
 
     @abstractmethod
     def bookmark(self, index: int) -> bytes:
@@ -46,3 +49,8 @@ class Environment(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def random_actions(self, rng: np.random.Generator) -> np.ndarray:
+        if self.action_bounds is None:
+            return rng.integers(len(self.action_names), size=self.num_envs)
+        return rng.uniform(-1, 1, (self.num_envs, len(self.action_names))).astype(np.float32)

@@ -4,17 +4,16 @@ from collections.abc import MutableMapping
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from learners.algorithms import ALGORITHMS
-from learners.algorithms.base import Algorithm
+from learners.algorithms.base import Algorithm, Loss
 from learners.environment import Environment
 from learners.exploration import Exploration, draw_floors
-from learners.games import Games, Step
+from learners.games import Games
 from learners.meter import Meter
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
+from networks.network import MAIN
 from networks.shared import SharedNetwork
 
 SECONDS_BETWEEN_REPORTS = 1.0
@@ -51,7 +50,8 @@ class Learner:
             floors = draw_floors(self.settings, environment.num_envs, rng, first_learner=index == 0)
         self.exploration = Exploration(self.settings, floors, len(environment.action_names), rng)
         self.games = Games(environment, self.settings.phi_length)
-        self.rollout = Rollout(self.settings.async_update_step, self.games.frame_buffer)
+        action_size = len(environment.action_bounds) if environment.action_bounds else None
+        self.rollout = Rollout(self.settings.async_update_step, self.games.frame_buffer, action_size)
         self.meter = Meter()
         self.algorithm = method(network, self.settings, self.exploration, self.meter, rng)
         self._pushes_at_pull = 0
@@ -63,8 +63,11 @@ class Learner:
         self._report()
         while not self.global_dict["done"]:
             self._play_rollout()
+            loss = None
             for loss in self.algorithm.losses(self.rollout):
-                self._push(loss)
+                self._push(loss if isinstance(loss, Loss) else Loss(loss))
+                self._pull()
+            if loss is None:  # other learners may have pushed all the same
                 self._pull()
             if self.meter.seconds_unread > SECONDS_BETWEEN_REPORTS:
                 self._report()
@@ -87,24 +90,19 @@ class Learner:
             self.steps += len(actions)
             self.global_dict["counter"] += len(actions)
             discounts = self.settings.discount * ~(step.terminal | step.game_over)
-            rollout.record(t, actions, self._rewards_to_learn(step), discounts, step.game_over)
+            rollout.record(t, actions, self._rewards_to_learn(step.rewards), discounts, step.game_over)
             frame_buffer.get_buffer(out=rollout.states[t + 1])
+            self.algorithm.record(rollout, t, step)
             for game in step.finished:
                 self.algorithm.network.forget(game.environment)
                 details = self.exploration.details(game.environment)
                 self.global_dict["add_reward"](game.score, length=game.length, **details)
             self.meter.lap("preprocessing")
+        self.network.observe(rollout.states[:-1])
 
-    def _rewards_to_learn(self, step: Step) -> np.ndarray:
-        rewards = step.rewards
-        if self.settings.reward_clip_vals is not None:
-            rewards = rewards.clip(*self.settings.reward_clip_vals)
-        if step.final_states is not None and any(game.truncated for game in step.finished):
-            # A time limit is no death: the game would have gone on, so its last state keeps its value.
-            with torch.no_grad():
-                values = self.algorithm.bootstrap(step.final_states).numpy()
-            rewards = rewards + self.settings.discount * values * (step.game_over & ~step.terminal)
-        return rewards
+    def _rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
+        bounds = self.settings.reward_clip_vals
+        return np.multiply(rewards.clip(*bounds) if bounds else rewards, self.settings.reward_scale)
 
     def _anneal(self) -> None:
         if self.settings.random_policy:
@@ -112,14 +110,17 @@ class Learner:
             self.exploration.anneal_to(self.global_dict["counter"] if by_all else self.steps)
             self.meter.note(epsilon=min(handler.curr_rand_val for handler in self.exploration.handlers))
 
-    def _push(self, losses: Tensor) -> None:
-        loss = losses.sum() if self.settings.loss_reduction == "sum" else losses.mean()
-        gradient = self.algorithm.network.gradient(loss)
+    def _push(self, loss: Loss) -> None:
+        total = loss.each.sum() if self.settings.loss_reduction == "sum" else loss.each.mean()
+        gradient = self.algorithm.network.gradient(total, loss.group)
         self.meter.lap("learning")
         rate = self.settings.learning_rate_at(self.global_dict["counter"])
         lag = self.network.pushes.total() - self._pushes_at_pull
-        norm = self.network.push(self.index, gradient, rate, self.settings.max_gradient_norm)
-        self.meter.note(loss=loss.item(), gradient_norm=norm, learning_rate=rate, policy_lag=lag)
+        norm = self.network.push(self.index, gradient, rate, self.settings.max_gradient_norm, loss.group)
+        if loss.group == MAIN:
+            self.meter.note(loss=total.item(), gradient_norm=norm, learning_rate=rate, policy_lag=lag)
+        else:
+            self.meter.note(**{f"{loss.group}_loss": total.item()})
 
     def _pull(self) -> None:
         self._pushes_at_pull = self.network.pushes.total()

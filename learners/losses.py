@@ -3,17 +3,20 @@
 import torch
 from torch import Tensor
 
-from learners.returns import taken
-
 
 def value_loss(values: Tensor, returns: Tensor) -> Tensor:
     """½ (R − v)², for state values and Q values alike."""
     return 0.5 * (returns.detach() - values).square()
 
 
-def policy_gradient_loss(log_policy: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:
+def huber_loss(values: Tensor, returns: Tensor) -> Tensor:
+    """½ (R − v)² up to an error of 1, and straight beyond: the clipped error of Mnih et al. 2015."""
+    return torch.nn.functional.huber_loss(values, returns.detach(), reduction="none")
+
+
+def policy_gradient_loss(log_chances: Tensor, advantages: Tensor) -> Tensor:
     """−log π(a|s) A"""
-    return -taken(log_policy, actions) * advantages.detach()
+    return -log_chances * advantages.detach()
 
 
 def clipped_surrogate_loss(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
@@ -22,6 +25,6 @@ def clipped_surrogate_loss(log_ratios: Tensor, advantages: Tensor, clip: float) 
     return -torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages)
 
 
-def entropy(log_policy: Tensor) -> Tensor:
-    """−Σ π log π"""
-    return -(log_policy.exp() * log_policy).sum(-1)
+def temperature_loss(log_temperature: Tensor, log_chances: Tensor, target_entropy: float) -> Tensor:
+    """log α (−log π(a|s) − H): α falls while the entropy is above the target H (Haarnoja et al. 2018)."""
+    return log_temperature * (-log_chances.detach() - target_entropy)

@@ -10,17 +10,18 @@ class Rollout:
     """Indexed by [time, environment], allocated once and overwritten.
 
     In `states[t]` the agent took `actions[t]`, got `rewards[t]`, and came to `states[t + 1]`, whose value counts
-    by `discounts[t]`. Where a return ends, the discount is zero. Where a time limit ended it, the reward already
-    includes the discounted value of the state that the game was cut in.
+    by `discounts[t]`. Where a return ends, the discount is zero. Where a time limit ended it, `Algorithm.record`
+    adds the discounted value of the state that the game was cut in to the reward.
 
     `states` is a NumPy array, which is what networks take; the rest are tensors, for the losses.
     """
 
-    def __init__(self, length: int, frames: FrameBuffer) -> None:
+    def __init__(self, length: int, frames: FrameBuffer, action_size: int | None = None) -> None:
+        """`action_size` is the length of a continuous action."""
         self.length = length
         shape = (length, frames.shape[0])
         self.states = np.zeros((length + 1, *frames.shape), frames.dtype)
-        self.actions = torch.zeros(shape, dtype=torch.int64)
+        self.actions = torch.zeros(*shape, action_size) if action_size else torch.zeros(shape, dtype=torch.int64)
         self.rewards = torch.zeros(shape)
         self.discounts = torch.zeros(shape)
         self.game_over = torch.zeros(shape, dtype=torch.bool)

@@ -1,4 +1,4 @@
-"""The config keys that a learner reads. The defaults here are the 2016 paper's."""
+"""The config keys that a learner reads. The defaults here are those of each method's paper."""
 
 import math
 from typing import Annotated, Literal, Self
@@ -19,12 +19,18 @@ class LearnerSettings(BaseModel):
     """Steps that each environment takes between gradient pushes."""
     reward_clip_vals: tuple[Real, Real] | None = (-1, 1)
     """Learn from rewards clipped to `[low, high]`, or `null` not to clip. Scores are never clipped."""
+    reward_scale: Positive = 1
+    """Learn from rewards times this, after any clipping."""
     discount: Fraction = 0.99
     """The weight of the next step's return."""
     learning_rate: Positive = 7e-4
     """The rate at step 0."""
     anneal_learning_rate: bool = True
     """Lower the rate in a straight line, to 0 at `total_steps`."""
+    learning_rate_drop_steps: Count | None = None
+    """Drop the rate each time that this many steps have passed, on top of any annealing."""
+    learning_rate_drop_factor: Fraction = 0.5
+    """What each drop multiplies the rate by."""
     max_gradient_norm: Positive | None = 40
     """Scale down a longer gradient to this length, or `null` not to."""
     loss_reduction: Annotated[Literal["mean", "sum"], ANY_CASE] = "sum"
@@ -40,6 +46,8 @@ class LearnerSettings(BaseModel):
     """The chance of each floor."""
     epsilon_annealing_steps: Count = 1_000_000
     """Steps until epsilon is at its floor."""
+    epsilon_annealing_shape: Annotated[Literal["linear", "exponential"], ANY_CASE] = "linear"
+    """`linear`, or `exponential`: nine tenths of the way down after half the steps."""
     global_epsilon_annealing: bool = True
     """Anneal by the steps of all learners, or by each learner's own."""
 
@@ -53,16 +61,54 @@ class LearnerSettings(BaseModel):
     """Passes over each rollout."""
     minibatches: Count = 4
     """Pushes in each pass."""
+    normalise_advantages: bool = True
+    """Standardise each rollout's advantages."""
     clip_range: Positive = 0.2
     """How far the ratio of new to old probabilities may move from 1 and still earn a gradient."""
 
     target_update_steps: Count | None = 10_000
     """Steps between copies to the shared target network, or `null` for no target network."""
+    target_tau: Annotated[Positive, Field(le=1)] | None = None
+    """A soft target network, in place of copies: each update moves it this share of the way to the weights."""
     double_q: bool = False
     """Let the learner's network choose the next action, and the target network value it."""
     q_lambda: Fraction = 1
     """λ of Peng's Q(λ); 1 gives the paper's n-step returns."""
 
+    replay_size: Count = 1_000_000
+    """Steps kept for replay. Each learner keeps its share."""
+    min_replay_size: Whole = 50_000
+    """Steps to collect before learning, also after a resume."""
+    batch_size: Count = 32
+    """Steps replayed in each update."""
+    updates_per_step: Positive = 0.25
+    """Updates for each step that a learner takes."""
+    n_steps: Count = 1
+    """Rewards in a replayed return, before it bootstraps."""
+    q_loss: Annotated[Literal["huber", "squared"], ANY_CASE] = "huber"
+    """`huber`, which clips the error to 1, or `squared`."""
+    prioritised_replay: bool = False
+    """Replay steps with large errors more often."""
+    priority_exponent: Fraction = 0.6
+    """A step's priority is its last error to this power."""
+    importance_exponent: Fraction = 0.4
+    """How far importance weights undo the priorities at step 0. It rises to 1 at `total_steps`."""
+
+    action_noise: Annotated[Literal["gaussian", "ornstein_uhlenbeck"], ANY_CASE] = "gaussian"
+    """The noise that explores: `gaussian`, or `ornstein_uhlenbeck`, which keeps 0.85 of itself each step."""
+    action_noise_std: NonNegative = 0.1
+    """The deviation of each step's new noise. An action's bounds are −1 and 1 here."""
+    policy_delay: Count = 2
+    """Updates of the critics for each of the actor and the target network."""
+    target_noise_std: NonNegative = 0.2
+    """The deviation of the noise that smooths the target's action."""
+    target_noise_clip: NonNegative = 0.5
+    """The largest such noise."""
+    target_entropy: Real | None = None
+    """The entropy that the temperature steers towards, or `null` for minus the number of action dimensions."""
+
+    device: Annotated[Literal["cpu", "cuda", "auto"], ANY_CASE] = "cpu"
+    """Where learners run the torso: `cpu`, `cuda`, or `auto` for a GPU if there is one and the torso is large."""
     seed: Whole = 0
     """Seeds the first weights, the games and all sampling. One learner repeats bit for bit."""
 
@@ -86,4 +132,17 @@ class LearnerSettings(BaseModel):
         return min(floor for floor, chance in chances if chance > 0)
 
     def learning_rate_at(self, step: int) -> float:
-        return self.learning_rate * (max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1)
+        left = max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1
+        drops = step // self.learning_rate_drop_steps if self.learning_rate_drop_steps else 0
+        return self.learning_rate * left * self.learning_rate_drop_factor**drops
+
+    def importance_exponent_at(self, step: int) -> float:
+        return self.importance_exponent + (1 - self.importance_exponent) * min(1, step / self.total_steps)
+
+    @property
+    def replay_steps(self) -> int:
+        return min(self.replay_size, self.total_steps)
+
+    @property
+    def wants_target_network(self) -> bool:
+        return bool(self.target_tau or self.target_update_steps)

@@ -17,7 +17,7 @@ class Transition(NamedTuple):
     """The value of `state` and `action` is `reward + discount * value(next_state)`."""
 
     state: np.ndarray
-    action: int
+    action: int | list[float]
     reward: float  # the discounted sum over up to n steps
     discount: float  # zero if the return ended; a time limit does not end it
     next_state: np.ndarray
@@ -35,16 +35,17 @@ def transitions(
 ) -> Iterator[Transition]:
     """Plays for ever, and yields a transition from every step. None reaches into the next game.
 
-    `policy` maps states, [environments, phi_length, *frame_shape], to an action index each. `on_game` gets the
-    score of each finished game.
+    `policy` maps states, [environments, phi_length, *frame_shape], to an action each: an index, or a vector in
+    [-1, 1]. `on_game` gets the score of each finished game.
     """
     if n_steps < 1:
         raise ValueError("n_steps should be at least 1")
     games = Games(environment, phi_length)
-    waiting: list[deque[tuple[np.ndarray, int, float]]] = [deque() for _ in range(environment.num_envs)]
+    waiting: list[deque[tuple[np.ndarray, int | list[float], float]]] = [deque() for _ in range(environment.num_envs)]
     states = games.frame_buffer.get_buffer()
+    shape = (environment.num_envs, -1) if environment.action_bounds else (environment.num_envs,)
     while True:
-        actions = np.asarray(policy(states)).reshape(environment.num_envs)
+        actions = np.asarray(policy(states)).reshape(shape)
         step = games.step(actions)
         rewards = step.rewards if reward_clip_vals is None else step.rewards.clip(*reward_clip_vals)
         next_states = games.frame_buffer.get_buffer()
@@ -53,7 +54,7 @@ def transitions(
             if on_game:
                 on_game(game.score)
         for index, queue in enumerate(waiting):
-            queue.append((states[index], int(actions[index]), float(rewards[index])))
+            queue.append((states[index], actions[index].tolist(), float(rewards[index])))
             while len(queue) == n_steps or (queue and (step.terminal[index] or step.game_over[index])):
                 later = torch.tensor([reward for _, _, reward in queue], dtype=torch.float64)
                 total = n_step_returns(later, torch.full_like(later, discount), later.new_zeros(()))[0].item()

@@ -1,39 +1,51 @@
-"""Heads turn features into what an agent thinks of each action, and of the state."""
+"""Heads turn features into what an agent thinks of each action, and of the state. These are for discrete actions."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
+from networks.policies import Categorical, Greedy, Policy
+
 
 class Outputs(NamedTuple):
-    preferences: Tensor  # [..., actions]: a policy's logits, or Q values
-    values: Tensor  # [...]: the critic's value, or the largest Q value
+    preferences: Tensor  # [..., size]: Q values, or what describes a policy
+    values: Tensor  # [...]: the critic's value, or the best action's Q value
 
 
-def _linear(inputs: int, outputs: int, gain: float) -> nn.Linear:
+class Head(nn.Module):
+    """Maps features to Outputs. `policy(preferences)` says what to do."""
+
+    policy: ClassVar[type[Policy]]
+
+
+def output_layer(inputs: int, outputs: int, gain: float) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight, gain)
     nn.init.zeros_(layer.bias)
     return layer
 
 
-class PolicyHead(nn.Module):
+class PolicyHead(Head):
+    policy = Categorical
+
     def __init__(self, features: int, num_actions: int) -> None:
         super().__init__()
-        self.actions = _linear(features, num_actions, gain=0.01)  # so that the first policy is nearly uniform
-        self.value = _linear(features, 1, gain=1)
+        self.actions = output_layer(features, num_actions, gain=0.01)  # so that the first policy is nearly uniform
+        self.value = output_layer(features, 1, gain=1)
 
     def forward(self, features: Tensor) -> Outputs:
         return Outputs(self.actions(features), self.value(features).squeeze(-1))
 
 
-class QHead(nn.Module):
+class QHead(Head):
     """Q values; if `dueling`, as a value plus centred advantages (Wang et al. 2016)."""
+
+    policy = Greedy
 
     def __init__(self, features: int, num_actions: int, dueling: bool) -> None:
         super().__init__()
-        self.actions = _linear(features, num_actions, gain=0.01)
-        self.value = _linear(features, 1, gain=1) if dueling else None
+        self.actions = output_layer(features, num_actions, gain=0.01)
+        self.value = output_layer(features, 1, gain=1) if dueling else None
 
     def forward(self, features: Tensor) -> Outputs:
         q = self.actions(features)

@@ -5,6 +5,8 @@ import torch
 from torch import Tensor
 
 from networks.heads import Outputs
+from networks.network import MAIN
+from networks.noisy import turn_noise_on
 from networks.passes import fastest_pass
 from networks.shared import SharedNetwork
 
@@ -18,18 +20,28 @@ def use_one_core() -> None:
 class LocalNetwork:
     """Acts and takes gradients with weights that hold still from one `pull` to the next.
 
-    `source` names the shared array to pull from: `weights` or `target`.
+    `source` names the shared array to pull from: `weights` or `target`. `rng` draws the noise of any noisy layers.
     """
 
-    def __init__(self, shared: SharedNetwork, num_envs: int, source: str = "weights") -> None:
+    def __init__(
+        self,
+        shared: SharedNetwork,
+        num_envs: int,
+        source: str = "weights",
+        rng: np.random.Generator | None = None,
+        device: str = "cpu",
+    ) -> None:
         self.module = shared.new_module()
+        if rng is not None:
+            turn_noise_on(self.module, rng)
+        self._groups = {group: (shared.spans[group], [*each.values()]) for group, each in self.module.groups().items()}
         self._source = shared.arrays[source]
         self._weights = torch.tensor(self._source).numpy()
         self._gradient = torch.zeros(len(self._source)).numpy()
         weights, gradients = shared.by_name(self._weights), shared.by_name(self._gradient)
         for name, parameter in self.module.named_parameters():
             parameter.data, parameter.grad = weights[name], gradients[name]
-        self._torso = fastest_pass(self.module.torso)
+        self._torso = fastest_pass(self.module.torso, device)
         self._memory = self._first_memory = torch.zeros(num_envs, self.module.memory_size)
 
     def pull(self) -> None:
@@ -61,8 +73,13 @@ class LocalNetwork:
         """The outputs for any batch of states. With an LSTM, for each environment's next; the memory stays."""
         return self.module.step(self._torso.features(states), self._memory)[0]
 
-    def gradient(self, loss: Tensor) -> np.ndarray:
-        """The flat gradient of this loss alone. The next call overwrites it."""
-        self._gradient.fill(0)
-        torch.autograd.backward(loss)
-        return self._gradient
+    def features(self, states: np.ndarray) -> Tensor:
+        """What the torso gives, for an algorithm that uses the parts of the head one by one."""
+        return self._torso.features(states)
+
+    def gradient(self, loss: Tensor, group: str = MAIN) -> np.ndarray:
+        """The flat gradient of this loss alone, for one group of parameters. The next call overwrites it."""
+        span, parameters = self._groups[group]
+        self._gradient[span] = 0
+        torch.autograd.backward(loss, inputs=parameters)
+        return self._gradient[span]

@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from networks.heads import Outputs
+from networks.heads import Head, Outputs
+
+MAIN, FROZEN = "main", "frozen"
+_SEPARATE = {"head.actor.": "actor", "head.log_temperature": "temperature"}
 
 
 class Network(nn.Module):
@@ -13,10 +16,18 @@ class Network(nn.Module):
     a game, and has no columns without an LSTM.
     """
 
-    def __init__(self, torso: nn.Module, lstm: nn.LSTMCell | None, head: nn.Module) -> None:
+    def __init__(self, torso: nn.Module, lstm: nn.LSTMCell | None, head: Head) -> None:
         super().__init__()
         self.torso, self.lstm, self.head = torso, lstm, head
         self.memory_size = 2 * lstm.hidden_size if lstm else 0
+
+    def groups(self) -> dict[str, dict[str, nn.Parameter]]:
+        """The parameters by name, in groups that each learn from a loss of their own. Most networks have only MAIN."""
+        groups: dict[str, dict[str, nn.Parameter]] = {MAIN: {}}
+        for name, parameter in self.named_parameters():
+            group = next((group for start, group in _SEPARATE.items() if name.startswith(start)), MAIN)
+            groups.setdefault(group if parameter.requires_grad else FROZEN, {})[name] = parameter
+        return groups
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Outputs, Tensor]:
         features = self.torso(states)

@@ -31,6 +31,25 @@ def _rmsprop(
         weights[i] -= rate * g / np.sqrt(square + eps)
 
 
+@njit(f"void({_FLAT}, {_FLAT}, {_FLAT}, {_FLAT}, float32, float32, float32, float32)", **_COMPILE)
+def _centred_rmsprop(
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    means: np.ndarray,
+    squares: np.ndarray,
+    scale: float,
+    rate: float,
+    decay: float,
+    eps: float,
+) -> None:
+    for i in range(len(weights)):
+        g = scale * gradient[i]
+        mean = decay * means[i] + (np.float32(1) - decay) * g
+        square = decay * squares[i] + (np.float32(1) - decay) * g * g
+        means[i], squares[i] = mean, square
+        weights[i] -= rate * g / np.sqrt(abs(square - mean * mean) + eps)  # a race can make the variance negative
+
+
 @njit(f"void({_FLAT}, {_FLAT}, {_FLAT}, {_FLAT}, float32, float32, float32, float32, float32)", **_COMPILE)
 def _adam(
     weights: np.ndarray,
@@ -67,6 +86,20 @@ class RMSProp:
 
 
 @dataclass(frozen=True)
+class CentredRMSProp:
+    """Divides by the gradient's deviation (Graves 2013), as the DQN of Mnih et al. 2015 does."""
+
+    decay: float
+    epsilon: float
+    statistics: ClassVar = ("means", "squares")
+
+    def step(
+        self, weights: np.ndarray, gradient: np.ndarray, state: list[np.ndarray], scale: float, rate: float, count: int
+    ) -> None:
+        _centred_rmsprop(weights, gradient, *state, scale, rate, self.decay, self.epsilon)
+
+
+@dataclass(frozen=True)
 class Adam:
     """Kingma and Ba 2015."""
 
@@ -83,4 +116,4 @@ class Adam:
         _adam(weights, gradient, *state, scale, rate, *self.betas, self.epsilon * root)
 
 
-Optimizer = RMSProp | Adam
+Optimizer = RMSProp | CentredRMSProp | Adam

@@ -1,4 +1,4 @@
-"""Two ways to run a torso: plain torch, and compiled convolutions that keep their activations."""
+"""Ways to run a torso: with plain torch, on a GPU, or with compiled convolutions that keep their activations."""
 
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from networks.compiled.sparse import SparseConvolution
 from networks.torsos import ConvolutionalTorso
 
 Activations = list[Any]  # a batch's input and each layer's output, in the layers' own form
+_WEIGHTS_WORTH_A_GPU = 500_000  # the paper's network has more, and `small` fewer
 
 
 class PlainPass:
@@ -35,6 +36,25 @@ class PlainPass:
     def recall(self, states: np.ndarray) -> Tensor:
         """The features for all the states given to `keep`, in order, with a gradient."""
         return self.features(states)
+
+
+class DevicePass(PlainPass):
+    """Runs a torso on another device. Its weights, its gradient and the head stay in main memory, for all to share."""
+
+    def __init__(self, torso: nn.Module, device: str) -> None:
+        self._torso, self._device = torso, device
+        self._buffers = {name: buffer.to(device) for name, buffer in torso.named_buffers()}
+        self.refresh()
+
+    @torch.enable_grad()
+    def refresh(self) -> None:
+        # The copy is a step in the graph, which carries each gradient back to the original.
+        self._copies = {name: weights.to(self._device, copy=True) for name, weights in self._torso.named_parameters()}
+
+    def features(self, states: np.ndarray) -> Tensor:
+        inputs = torch.from_numpy(states).to(self._device)
+        features: Tensor = torch.func.functional_call(self._torso, (self._copies, self._buffers), inputs)
+        return features.cpu()
 
 
 class _CompiledGradient(torch.autograd.Function):
@@ -109,7 +129,11 @@ class CompiledPass(PlainPass):
         return gradients
 
 
-def fastest_pass(torso: nn.Module) -> PlainPass:
+def fastest_pass(torso: nn.Module, device: str = "cpu") -> PlainPass:
+    """`device` is `cpu`, `cuda`, or `auto` for a GPU if there is one and the torso is large."""
+    is_large = sum(weights.numel() for weights in torso.parameters()) >= _WEIGHTS_WORTH_A_GPU
+    if device == "cuda" or (device == "auto" and is_large and torch.cuda.is_available()):
+        return DevicePass(torso, "cuda")
     if type(torso) is not ConvolutionalTorso:
         return PlainPass(torso)
     convolutions = torso.convolutions

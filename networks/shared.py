@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from networks.network import Network
+from networks import normaliser
+from networks.network import FROZEN, MAIN, Network
 from networks.optimizers import Optimizer, norm
 from networks.shared_memory import SharedArray, SharedCounter
 
@@ -21,17 +22,22 @@ class SharedNetwork:
         # As bytes, or multiprocessing would move the module's tensors to named shared memory.
         self._blueprint = cloudpickle.dumps(module)
         self._optimizer = optimizer
-        self._shapes = {name: tuple(parameter.shape) for name, parameter in module.named_parameters()}
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self.spans: dict[str, slice] = {}  # where each group of parameters lies in the flat arrays
+        size = 0
+        for group, parameters in module.groups().items():
+            self._shapes |= {name: tuple(parameter.shape) for name, parameter in parameters.items()}
+            self.spans[group] = slice(size, size := sum(map(math.prod, self._shapes.values())))
+        self._is_normalised = isinstance(module.torso, normaliser.Normalised)
         # A layer that is used twice has a second name in a state dict.
         first_names = {parameter: name for name, parameter in module.named_parameters()}
         self._first_names = {name: first_names[each] for name, each in module.named_parameters(remove_duplicate=False)}
         self._buffers = {name: x.numpy() for name, x in module.state_dict().items() if name not in self._first_names}
-        size = sum(map(math.prod, self._shapes.values()))
         names = ["weights", *optimizer.statistics, *["target"] * target]
         self._memory = {name: SharedArray(size, np.float32) for name in names}
         self._last_target_sync = SharedArray(1, np.int64)
-        self._num_learners = num_learners
-        self.pushes = SharedCounter(num_learners)
+        self.num_learners = num_learners
+        self._pushes = {group: SharedCounter(num_learners) for group in self.spans if group != FROZEN}
         self.__setstate__({})
         self._write("weights", module.state_dict())
         if target:
@@ -44,6 +50,10 @@ class SharedNetwork:
         vars(self).update(state)
         self.arrays = {name: memory.array for name, memory in self._memory.items()}
 
+    @property
+    def pushes(self) -> SharedCounter:
+        return self._pushes[MAIN]
+
     def new_module(self) -> Network:
         """A private module of the right build, with the weights that this network started from."""
         module: Network = pickle.loads(self._blueprint)
@@ -54,16 +64,29 @@ class SharedNetwork:
         pieces = torch.from_numpy(flat).split([math.prod(shape) for shape in self._shapes.values()])
         return {name: piece.view(shape) for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)}
 
-    def push(self, learner: int, gradient: np.ndarray, rate: float, max_norm: float | None) -> float:
-        """Clips a gradient and applies it to the shared weights. Returns its norm before the clipping."""
+    def push(self, learner: int, gradient: np.ndarray, rate: float, max_norm: float | None, group: str = MAIN) -> float:
+        """Clips a group's gradient and applies it to the shared weights. Returns its norm before the clipping."""
         length: float = norm(gradient)
         if not math.isfinite(length):  # checked first, since one NaN here would reach every learner
             raise FloatingPointError("the gradient is not finite; check the observations, or lower learning_rate")
         scale = max_norm / length if max_norm is not None and length > max_norm else 1.0
-        self.pushes.add(learner, 1)
-        statistics = [self.arrays[name] for name in self._optimizer.statistics]
-        self._optimizer.step(self.arrays["weights"], gradient, statistics, scale, rate, self.pushes.total())
+        self._pushes[group].add(learner, 1)
+        weights, *statistics = (
+            self.arrays[name][self.spans[group]] for name in ("weights", *self._optimizer.statistics)
+        )
+        self._optimizer.step(weights, gradient, statistics, scale, rate, self._pushes[group].total())
         return length
+
+    def observe(self, states: np.ndarray) -> None:
+        """Adds a rollout's states, [time, environments, ...], to the statistics of a network that normalises them."""
+        if self._is_normalised:
+            weights = self.by_name(self.arrays["weights"])
+            statistics = (weights[f"torso.{name}"] for name in ("count", "mean", "variance"))
+            normaliser.observe(torch.from_numpy(states).flatten(0, 1), *statistics)
+
+    def blend_target(self, share: float) -> None:
+        """Moves the target network this share of the way to the weights."""
+        torch.from_numpy(self.arrays["target"]).lerp_(torch.from_numpy(self.arrays["weights"]), share)
 
     def sync_target(self, step: int, period: int) -> bool:
         """Copies the weights to the target network, if nobody has since the last multiple of `period`."""
@@ -79,15 +102,20 @@ class SharedNetwork:
         copies = {name: self.by_name(flat.copy()) for name, flat in self.arrays.items()}
         copies["weights"] = {name: copies["weights"][first] for name, first in self._first_names.items()}
         copies["weights"] |= {name: torch.tensor(buffer) for name, buffer in self._buffers.items()}
-        return {**copies, "pushes": self.pushes.total(), "last_target_sync": int(self._last_target_sync.array[0])}
+        pushes = {_pushes_key(group): counter.total() for group, counter in self._pushes.items()}
+        return {**copies, **pushes, "last_target_sync": int(self._last_target_sync.array[0])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restores all but the module's buffers, which never change. No learner may be running."""
         for name in self.arrays:
             self._write(name, state[name])
-        self.pushes = SharedCounter(self._num_learners, start=state["pushes"])
+        self._pushes = {group: SharedCounter(self.num_learners, state[_pushes_key(group)]) for group in self._pushes}
         self._last_target_sync.array[0] = state["last_target_sync"]
 
     def _write(self, array: str, tensors: dict[str, Tensor]) -> None:
         for name, view in self.by_name(self.arrays[array]).items():
             view.copy_(tensors[name])
+
+
+def _pushes_key(group: str) -> str:
+    return "pushes" if group == MAIN else f"{group}_pushes"

@@ -43,7 +43,7 @@ class ConvolutionalTorso(nn.Module):
     def __init__(self, convolutions: Convolutions, units: int, layer_norm: bool) -> None:
         super().__init__()
         self.convolutions = convolutions
-        self.dense = _dense(convolutions.size, units, layer_norm)
+        self.dense = dense_layer(convolutions.size, units, layer_norm)
 
     def forward(self, states: Tensor) -> Tensor:
         features: Tensor = self.dense(self.convolutions(states))
@@ -53,14 +53,22 @@ class ConvolutionalTorso(nn.Module):
 class MLP(nn.Module):
     def __init__(self, shape: Shape, layer_norm: bool, units: int = 128) -> None:
         super().__init__()
-        self.dense = nn.Sequential(*_dense(math.prod(shape), units, layer_norm), *_dense(units, units, layer_norm))
+        layers = [dense_layer(inputs, units, layer_norm) for inputs in (math.prod(shape), units)]
+        self.dense = nn.Sequential(*layers[0], *layers[1])
 
     def forward(self, states: Tensor) -> Tensor:
         features: Tensor = self.dense(states.flatten(1).float())
         return features
 
 
-def _dense(inputs: int, units: int, layer_norm: bool) -> nn.Sequential:
+class Flat(nn.Module):
+    """Has no weights: for heads with hidden layers of their own."""
+
+    def forward(self, states: Tensor) -> Tensor:
+        return states.flatten(1).float()
+
+
+def dense_layer(inputs: int, units: int, layer_norm: bool) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, units), *[nn.LayerNorm(units)] * layer_norm, nn.ReLU())
 
 
@@ -83,7 +91,13 @@ def small(shape: Shape, layer_norm: bool) -> nn.Module:
     return ConvolutionalTorso(convolutions, 256, layer_norm)
 
 
-TORSOS: dict[str, Callable[[Shape, bool], nn.Module]] = {"small": small, "paper": paper, "nature": nature, "mlp": MLP}
+TORSOS: dict[str, Callable[[Shape, bool], nn.Module]] = {
+    "small": small,
+    "paper": paper,
+    "nature": nature,
+    "mlp": MLP,
+    "flat": lambda _shape, _layer_norm: Flat(),
+}
 
 
 def initialise_orthogonally(torso: nn.Module) -> None:

@@ -5,50 +5,18 @@ from math import log
 import numpy as np
 import pytest
 import torch
-from torch import nn
+from tables import ONLINE, on_tables
 
 from async_rl import FrameBuffer
-from learners.algorithms import ALGORITHMS
-from learners.exploration import Exploration, draw_floors, sample_by_argmax
-from learners.meter import Meter
+from learners.exploration import draw_floors
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
-from networks.heads import Outputs, QHead
-from networks.network import Network
-from networks.optimizers import RMSProp
-from networks.shared import SharedNetwork
-
-# A row for each of three states. The two networks disagree on the best action in each.
-ONLINE, TARGET = [[1.0, 2], [4, 3], [5, 6]], [[99.0, 99], [10, 20], [40, 30]]
-
-
-class Table(nn.Module):
-    def __init__(self, values):
-        super().__init__()
-        self.values = nn.Parameter(torch.tensor(values))
-
-    def forward(self, states):
-        return self.values[states.flatten().long()]
-
-
-class AsQ(nn.Module):
-    def forward(self, q):
-        return Outputs(q, q.amax(-1))
-
-
-class AsPolicy(nn.Module):
-    def forward(self, columns):
-        return Outputs(columns[..., :-1], columns[..., -1])
+from networks.heads import QHead
 
 
 def after_a_rollout(name, table=ONLINE, **keys):
     """From state 0 by action 0 for a reward of 1, and from state 1 by action 0 for 2, to state 2; discount 0.5."""
-    method, settings, rng = ALGORITHMS[name], LearnerSettings(**keys), np.random.default_rng(0)
-    module = Network(Table(table), None, AsQ() if method.head == "q" else AsPolicy())
-    shared = SharedNetwork(module, RMSProp(0.99, 0.1), target=method.head == "q", num_learners=1)
-    if method.head == "q":
-        shared.arrays["target"][:] = np.ravel(TARGET)
-    algorithm = method(shared, settings, Exploration(settings, [0.0], 2, rng), Meter(), rng)
+    algorithm = on_tables(name, table, **keys)
     rollout = Rollout(2, FrameBuffer([1, 1]))
     rollout.states[:, 0, 0] = [0, 1, 2]
     for t in range(2):
@@ -103,10 +71,12 @@ def test_a3c(gae_lambda, advantages):
     assert algorithm.network.gradient(loss.sum()).tolist() == pytest.approx(np.ravel(expected))
 
 
-def test_appo_uses_every_step_once_in_each_epoch_with_normalised_advantages():
-    algorithm, rollout = after_a_rollout("appo", POLICY, epochs=3, minibatches=2, value_weight=0, entropy_weight=0)
+@pytest.mark.parametrize(("normalise", "expected"), [(True, [-1, 1]), (False, [-3, -2])])
+def test_appo_uses_every_step_once_in_each_epoch(normalise, expected):
+    keys = {"value_weight": 0, "entropy_weight": 0, "normalise_advantages": normalise}
+    algorithm, rollout = after_a_rollout("appo", POLICY, epochs=3, minibatches=2, **keys)
     losses = [round(loss.item(), 4) for loss in algorithm.losses(rollout)]
-    assert [sorted(losses[start : start + 2]) for start in range(0, len(losses), 2)] == [[-1, 1]] * 3
+    assert [sorted(losses[start : start + 2]) for start in range(0, len(losses), 2)] == [expected] * 3
 
 
 def test_dueling_q_values_are_a_value_plus_centred_advantages():
@@ -114,12 +84,6 @@ def test_dueling_q_values_are_a_value_plus_centred_advantages():
     q = head(features).preferences
     assert torch.allclose(q.mean(-1), head.value(features)[:, 0], atol=1e-6)
     assert torch.allclose(q.diff(), head.actions(features).diff(), atol=1e-6)
-
-
-def test_a_policy_is_sampled_by_its_probabilities():
-    logits = np.log([[0.1, 0.2, 0.7]] * 20_000)
-    choices = sample_by_argmax(logits, np.random.default_rng(0)).argmax(1)
-    assert np.bincount(choices) / len(choices) == pytest.approx([0.1, 0.2, 0.7], abs=0.01)
 
 
 def test_floors_are_drawn_by_their_probabilities_and_one_is_always_the_lowest():

@@ -8,11 +8,12 @@ from async_rl.running.global_dict import GlobalDict, RunState
 from learners.games import Games
 
 
-@pytest.mark.parametrize("algorithm", ["a3c", "appo", "one_step_q", "one_step_sarsa", "n_step_q"])
+@pytest.mark.parametrize("algorithm", ["a3c", "appo", "one_step_q", "one_step_sarsa", "n_step_q", "dqn"])
 @pytest.mark.parametrize(("env", "low", "high"), [("TimeLimited", 9.5, 10.5), ("Mortal", 2, 4.5)])
 def test_a_time_limit_is_not_learned_as_death(algorithm, env, low, high):
     """The true values are 10; and, with death every five steps, from 2.6 for whole returns to 3.6 for one step."""
-    keys = {"target_update_steps": 20} if "step" in algorithm else {}
+    keys = {"target_update_steps": 20} if algorithm not in ("a3c", "appo") else {}
+    keys |= {"min_replay_size": 100, "updates_per_step": 0.25} if algorithm == "dqn" else {}
     keys |= {"discount": 0.9, "envs_per_learner": 2, "async_update_step": 3, "learning_rate": 3e-3}
     keys |= {"max_gradient_norm": None}  # clipping would mute the few rollouts that hold a death
     steps = 600 if algorithm == "appo" else 2400

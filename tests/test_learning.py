@@ -13,6 +13,7 @@ import async_rl
         ("one_step_q", {}),
         ("one_step_sarsa", {}),
         ("n_step_q", {}),
+        ("dqn", {}),
         ("n_step_q", {"double_q": True, "dueling": True, "optimizer": "rmsprop", "rmsprop_epsilon": 1e-6}),
     ],
 )

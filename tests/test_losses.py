@@ -3,7 +3,8 @@ from math import log
 import pytest
 from torch import tensor
 
-from learners.losses import clipped_surrogate_loss, entropy, policy_gradient_loss, value_loss
+from learners.losses import clipped_surrogate_loss, policy_gradient_loss, value_loss
+from networks.policies import Categorical
 
 
 def variable(values):
@@ -21,19 +22,11 @@ def test_value_loss_moves_the_values_and_not_the_returns():
 
 def test_policy_gradient_raises_the_action_taken_and_leaves_the_critic():
     logits, advantages = variable([[log(0.25), log(0.75)]]), variable([2.0])
-    loss = policy_gradient_loss(logits.log_softmax(-1), tensor([0]), advantages)
+    loss = policy_gradient_loss(Categorical(logits).log_chances(tensor([0])), advantages)
     loss.sum().backward()
     assert loss.item() == pytest.approx(2 * log(4))
     assert logits.grad[0].tolist() == pytest.approx([-1.5, 1.5])
     assert advantages.grad is None
-
-
-def test_entropy_and_its_gradient():
-    logits = variable([[0.0, 0], [log(0.25), log(0.75)], [0, -200]])
-    entropies = entropy(logits.log_softmax(-1))
-    entropies.sum().backward()
-    assert entropies.tolist() == pytest.approx([log(2), 0.562335, 0], abs=1e-6)
-    assert logits.grad[:, 0].tolist() == pytest.approx([0, 0.25 * 0.75 * log(3), 0], abs=1e-6)
 
 
 def test_the_surrogate_is_clipped_only_where_the_policy_has_already_gained():

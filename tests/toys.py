@@ -128,8 +128,30 @@ class Lottery(Toy):
         return self.np_random.random()
 
 
-class Continuous(Matching):
+class Echo(Toy):
+    """Pays the action."""
+
+    action_space = Box(2, 10, (1, 1))
+
+    def play(self, action):
+        assert self.action_space.contains(action)
+        return action.item()
+
+
+class Aiming(Echo):
+    """The cue says whether to aim at 4 or at 8, and a miss costs by its distance."""
+
+    def play(self, action):
+        miss, self.cue = abs(super().play(action) - (4, 8)[self.cue]), int(self.np_random.integers(2))
+        return -0.4 * miss
+
+
+class ContinuousTimeLimited(TimeLimited):
     action_space = Box(-1, 1, (1,))
+
+
+class Unbounded(Matching):
+    action_space = Box(-np.inf, np.inf, (1,))
 
 
 class Faulty(Matching):

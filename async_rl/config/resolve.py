@@ -14,7 +14,7 @@ from async_rl import plugins
 from async_rl.config.defaults import FOLLOW_THE_COUNT, Kind, defaults
 from async_rl.config.files import find_config, read_file
 from async_rl.config.schema import Config
-from async_rl.environments.gym import is_picture
+from async_rl.environments.gym import action_bounds, is_picture
 from async_rl.environments.names import gymnasium_spec, parse_atari
 from async_rl.errors import BadInput, about_key, nearest
 from learners.algorithms import ALGORITHMS
@@ -25,7 +25,13 @@ from networks.torsos import TORSOS
 ConfigSource = str | Path | Mapping[str, Any] | Config | None
 
 _NAME_KEYS = ("env", "algorithm", "network")
+_FAMILY_BY_HEAD = {"policy": "a3c", "q": "n_step_q", "deterministic": "td3", "squashed_gaussian": "sac"}
 _ATARI_KEYS = {"sticky_actions", "full_action_space", "noop_max", "press_fire", "life_loss_ends_return"}
+_SWITCHES = {
+    "priority_exponent": "prioritised_replay",
+    "importance_exponent": "prioritised_replay",
+    "learning_rate_drop_factor": "learning_rate_drop_steps",
+}
 
 
 class UnusedKeyWarning(UserWarning):
@@ -53,8 +59,8 @@ def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
 def amend(config: Config, overrides: Mapping[str, Any], fixed: Iterable[str]) -> Config:
     """A stored config with overrides, which may not change the `fixed` keys."""
     values = dict(config)
-    if "-v" in str(overrides.get("env")) and parse_atari(str(overrides["env"])):
-        del values["sticky_actions"]  # an id with a version says what they are
+    if (atari := parse_atari(str(overrides.get("env")))) and atari.sticky_actions is not None:
+        del values["sticky_actions"]
     with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
         amended = load_config(values, **overrides)
     for key in fixed:
@@ -96,11 +102,18 @@ def _resolve(given: dict[str, Any]) -> Config:
     with about_key("algorithm"):
         values["algorithm"] = _choice(values["algorithm"], ALGORITHMS)
         method = algorithm_class(values["algorithm"])
+        if kind.actions not in method.action_spaces:
+            suited = ", ".join(name for name, each in ALGORITHMS.items() if kind.actions in each.action_spaces)
+            raise BadInput(
+                f"{values['algorithm']} does not suit the {kind.actions} actions of {values['env']}; {suited} do"
+            )
     if "network" in values:
         with about_key("network"):
             values["network"] = _choice(values["network"], TORSOS)
     if _is_auto(values.setdefault("num_learners", "auto")):
         values["num_learners"] = _learners("auto")
+    if "noisy" in method.keys and _is_on(given.get("noisy")):
+        implied["random_policy"] = False
 
     base = defaults(kind, _family(method), _learners(values["num_learners"])) | implied
     config = validate(base | values)
@@ -114,16 +127,16 @@ def _resolve(given: dict[str, Any]) -> Config:
 def _identify(env: str, pixels: bool) -> tuple[str, Kind, dict[str, Any]]:
     """The environment's standard name, its kind, and the defaults that its id implies."""
     if atari := parse_atari(env):
-        return atari.game, "atari", {"sticky_actions": atari.sticky_actions}
+        return atari.game, Kind("atari", "discrete"), {"sticky_actions": atari.sticky_actions or 0}
     with closing(gymnasium.make(gymnasium_spec(env))) as trial:
-        return env, "pictures" if pixels or is_picture(trial.observation_space) else "vectors", {}
+        has_pictures, bounds = pixels or is_picture(trial.observation_space), action_bounds(trial.action_space)
+    return env, Kind("pictures" if has_pictures else "vectors", "continuous" if bounds else "discrete"), {}
 
 
 def _family(method: type[Algorithm]) -> str:
     """The shipped algorithm whose defaults suit this one."""
     names = {shipped: name for name, shipped in ALGORITHMS.items()}
-    by_head = "a3c" if method.head == "policy" else "n_step_q"
-    return next((names[ancestor] for ancestor in method.__mro__ if ancestor in names), by_head)
+    return next((names[ancestor] for ancestor in method.__mro__ if ancestor in names), _FAMILY_BY_HEAD[method.head])
 
 
 def _unused(config: Config, method: type[Algorithm], kind: Kind) -> dict[str, str]:
@@ -131,14 +144,22 @@ def _unused(config: Config, method: type[Algorithm], kind: Kind) -> dict[str, st
     special = {key for algorithm in ALGORITHMS.values() for key in algorithm.keys}
     unused = dict.fromkeys(sorted(special - method.keys), f"on {config.algorithm}")
     for key in Config.model_fields:
-        if (key in _ATARI_KEYS and kind != "atari") or (key == "pixels" and kind == "atari"):
+        if (key in _ATARI_KEYS and kind.frames != "atari") or (key == "pixels" and kind.frames == "atari"):
             unused[key] = f"on {config.env}"
-        elif key in ("frame_size", "subtract_background") and kind == "vectors":
+        elif key in ("frame_size", "crop_rows", "subtract_background") and kind.frames == "vectors":
             unused[key] = "without pictures"
+        elif key == "normalise_observations" and kind.frames != "vectors":
+            unused[key] = "on pictures"
+        elif (key, kind.actions) in (("random_policy", "continuous"), ("head_units", "discrete")):
+            unused[key] = f"on {kind.actions} actions"
         elif "epsilon_annealing" in key and not config.random_policy:
             unused[key] = f"on {config.algorithm} without random_policy"
-        elif key.startswith(("adam_", "rmsprop_")) and not key.startswith(config.optimizer):
+        elif key.startswith(("adam_", "rmsprop_")) and key.partition("_")[0] not in config.optimizer:
             unused[key] = f"on {config.optimizer}"
+        elif key == "target_update_steps" and config.target_tau:
+            unused.setdefault(key, "beside target_tau")
+        elif key in _SWITCHES and not getattr(config, _SWITCHES[key]):
+            unused.setdefault(key, f"without {_SWITCHES[key]}")
     return unused
 
 
@@ -158,7 +179,7 @@ def _choice(value: Any, choices: Mapping[str, Any]) -> str:
     return name
 
 
-# The defaults depend on these two keys, so they are read early. A wrong value is reported later, with all the others.
+# The defaults depend on a few keys, so they are read early. A wrong value is reported later, with all the others.
 def _is_on(value: Any) -> bool:
     try:
         return TypeAdapter(bool).validate_python(value)
@@ -189,7 +210,8 @@ def _describe(problem: Any, values: Mapping[str, Any]) -> str:
     if key not in values:
         return f"{key}: is missing"
     if problem["type"] in ("tuple_type", "too_short", "too_long", "missing"):
-        message = f"should be a list like {list(Config.model_fields[key].default)}"
+        field = Config.model_fields[key]
+        message = f"should be a list like {list(field.examples[0] if field.examples else field.default)}"
     value = values[key]
     shown = "nothing" if value is None else f"[{', '.join(map(str, value))}]" if isinstance(value, list) else value
     return f"{key}: {message}{' or auto' * (key == 'num_learners')} (got {shown})"

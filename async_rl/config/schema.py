@@ -8,8 +8,18 @@ from learners.field_types import ANY_CASE, Count, Decay, Fraction, Positive, Rea
 from learners.settings import LearnerSettings
 
 # Trained weights fit only the network that these keys describe, and are of use only with the rest.
-NETWORK_KEYS = ("network", "layer_norm", "lstm", "phi_length", "frame_size", "pixels")
-AGENT_KEYS = ("env", "algorithm", "full_action_space", "dueling", *NETWORK_KEYS)
+NETWORK_KEYS = (
+    "network",
+    "layer_norm",
+    "lstm",
+    "phi_length",
+    "frame_size",
+    "crop_rows",
+    "pixels",
+    "normalise_observations",
+    "noisy",
+)
+AGENT_KEYS = ("env", "algorithm", "full_action_space", "dueling", "head_units", "twin_critics", *NETWORK_KEYS)
 
 
 def _square_if_one_number(size: Any) -> Any:
@@ -20,7 +30,7 @@ class Config(LearnerSettings):
     env: str
     """An Atari game (`breakout`, `ALE/Breakout-v5`, `BreakoutNoFrameskip-v4`), a Gymnasium id, or a plug-in."""
     algorithm: str = "a3c"
-    """`a3c`, `appo`, `one_step_q`, `one_step_sarsa`, `n_step_q`, or a plug-in."""
+    """`a3c`, `appo`, `one_step_q`, `one_step_sarsa`, `n_step_q`, `dqn`, `ddpg`, `td3`, `sac`, or a plug-in."""
 
     backend: Annotated[Literal["process", "thread"], ANY_CASE] = "process"
     """Run each learner in a `process` or a `thread`."""
@@ -53,6 +63,8 @@ class Config(LearnerSettings):
     """Frames in a step. The action is repeated, and the rewards are added up."""
     frame_size: Annotated[tuple[Count, Count], BeforeValidator(_square_if_one_number)] = (84, 84)
     """Pictures are turned grey and resized to `[height, width]`; one number means a square."""
+    crop_rows: tuple[Whole, Whole] | None = Field(None, examples=[(34, 194)])
+    """Keep only the rows `[from, to]` of each picture, before it is resized. Row `to` is the first that is dropped."""
     max_game_frames: Count | None = None
     """Cut a game after this many frames, not counting the no-ops. The cut is not learned as a loss."""
     pixels: bool = False
@@ -69,7 +81,7 @@ class Config(LearnerSettings):
     """Atari: learn as if a lost life were the end. The game, and its score, go on."""
 
     network: str = "paper"
-    """`small`, `paper`, `nature`, `mlp`, or a plug-in."""
+    """`small`, `paper`, `nature`, `mlp`, `flat` (no layers: for continuous actions), or a plug-in."""
     layer_norm: bool = False
     """Normalise the dense layers' outputs."""
     subtract_background: bool = False
@@ -80,25 +92,39 @@ class Config(LearnerSettings):
     """Put an LSTM between the torso and the head."""
     dueling: bool = False
     """Split Q values into a value and advantages."""
+    noisy: bool = False
+    """Explore by learned noise in the dense layers. This makes the default of `random_policy` false."""
+    normalise_observations: bool = False
+    """Standardise vectors by the mean and variance of all seen so far. These are kept with the weights."""
+    head_units: Count = 256
+    """Continuous actions: the width of the two hidden layers that each actor and critic has."""
+    twin_critics: bool = True
+    """Train two critics, and go by the lower."""
     warm_start: str | None = None
     """A run or checkpoint to take the first weights from. The head is new if the actions or the kind of head differ."""
 
-    optimizer: Annotated[Literal["adam", "rmsprop"], ANY_CASE] = "rmsprop"
-    """Shared `adam`, or the paper's shared `rmsprop`."""
+    optimizer: Annotated[Literal["adam", "rmsprop", "centred_rmsprop"], ANY_CASE] = "rmsprop"
+    """`adam`, the 2016 paper's `rmsprop`, or DQN's `centred_rmsprop`. All learners share its statistics."""
     adam_betas: tuple[Decay, Decay] = (0.9, 0.999)
     """The decays of Adam's mean and mean square."""
     adam_epsilon: Positive = 1e-5
     """Added to the root of the mean square."""
     rmsprop_decay: Decay = 0.99
-    """The decay of RMSProp's mean square."""
+    """The decay of RMSProp's means."""
     rmsprop_epsilon: Positive = 0.1
-    """Added to the mean square, inside the root."""
+    """Added to the mean square or variance, inside the root."""
 
     @model_validator(mode="after")
     def _check_minibatches(self) -> Self:
         steps = self.async_update_step * self.envs_per_learner
         if self.algorithm == "appo" and self.minibatches > steps:
             raise ValueError(f"minibatches: is more than the {steps} steps in a rollout")
+        return self
+
+    @model_validator(mode="after")
+    def _check_replay(self) -> Self:
+        if self.min_replay_size > self.replay_size:
+            raise ValueError(f"min_replay_size: is more than replay_size ({self.replay_size})")
         return self
 
     def counts_towards_score(self, floor: float | None) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from ale_py import Action, ALEInterface, ALEState
 
 from async_rl.environments.drivers import Driver
-from async_rl.environments.screens import AreaResize
+from async_rl.environments.screens import AreaResize, cropped
 from learners.environment import Environment, Outcome
 
 _FRAMES_TO_UNSTICK = 20
@@ -19,6 +19,7 @@ class Atari(Environment):
         num_envs: int,
         *,
         frame_size: tuple[int, int],
+        crop_rows: tuple[int, int] | None,
         max_steps: int | None,
         press_fire: bool,
         life_loss_ends_return: bool,
@@ -27,7 +28,8 @@ class Atari(Environment):
         self.action_names = [action.name for action in driver.actions]
         self._driver, self._max_steps, self._life_loss_ends_return = driver, max_steps, life_loss_ends_return
         self._fire = driver.actions.index(Action.FIRE) if press_fire and Action.FIRE in driver.actions else None
-        self._resize = AreaResize(driver.screen_shape, frame_size)
+        self._rows = crop_rows
+        self._resize = AreaResize(cropped(np.empty(driver.screen_shape), crop_rows).shape, frame_size)
         self._resize_seconds = 0.0
         self._frames = np.zeros((num_envs, *frame_size), np.uint8)
         self._lives, self._steps = np.zeros((2, num_envs), np.int64)
@@ -37,7 +39,7 @@ class Atari(Environment):
         screen, self._lives[index] = self._driver.restart(index)
         self._steps[index], self._new_life[index] = 0, True
         frame = np.empty(self.frame_shape, np.uint8)
-        self._resize(screen, frame)
+        self._resize(cropped(screen, self._rows), frame)
         return frame
 
     def step(self, actions: np.ndarray) -> Outcome:
@@ -46,7 +48,7 @@ class Atari(Environment):
         results = []
         for frame, (screen, *result) in zip(self._frames, self._driver.step(actions.tolist()), strict=True):
             start = perf_counter()
-            self._resize(screen, frame)
+            self._resize(cropped(screen, self._rows), frame)
             self._resize_seconds += perf_counter() - start
             results.append(result)
         rewards, lives, ended = map(np.array, zip(*results, strict=True))

@@ -1,7 +1,7 @@
 """Two thin ways to run a batch of emulators. Both give grey screens, the brighter of a step's last two frames."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -85,32 +85,24 @@ class ConsoleDriver(Driver):
             action, reward = self.actions[index], 0
             for _ in range(max(1, self._rules.skip_frame - 1)):
                 reward += console.act(action)
-            self._grab(console)
+            self._grab(console, to_grey, self._earlier_colours)
             if self._rules.skip_frame > 1:
                 reward += console.act(action)
-                self._grab_brighter(console)
+                self._grab(console, brighten, self._colours, self._earlier_colours)
             yield self._screen, reward, console.lives(), console.game_over()
 
     def console(self, index: int) -> ALEInterface:
         return self._consoles[index]
 
-    def _grab(self, console: ALEInterface) -> None:
+    def _grab(
+        self, console: ALEInterface, convert: Callable[..., bool], colours: np.ndarray, *earlier: np.ndarray
+    ) -> None:
         start = perf_counter()
-        console.getScreen(self._earlier_colours)
-        while not to_grey(self._earlier_colours, self._palette, self._screen):
-            self._learn_colours(console)
+        console.getScreen(colours)
+        while not convert(colours, *earlier, self._palette, self._screen):
+            # ale-py does not give out its palette, so each colour is learned when it first appears.
+            self._palette[colours] = console.getScreenGrayscale()
         self.grey_seconds += perf_counter() - start
-
-    def _grab_brighter(self, console: ALEInterface) -> None:
-        start = perf_counter()
-        console.getScreen(self._colours)
-        while not brighten(self._colours, self._earlier_colours, self._palette, self._screen):
-            self._learn_colours(console)
-        self.grey_seconds += perf_counter() - start
-
-    def _learn_colours(self, console: ALEInterface) -> None:
-        """ale-py does not give out its palette, so each colour is learned when it first appears."""
-        self._palette[console.getScreen()] = console.getScreenGrayscale()
 
 
 def _resets_repeat(console: ALEInterface) -> bool:

@@ -1,6 +1,8 @@
-"""Any Gymnasium environment with discrete actions."""
+"""Any Gymnasium environment with Discrete or Box actions."""
 
 import math
+import operator
+from collections.abc import Callable
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -10,8 +12,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
+from async_rl.environments.screens import cropped
 from async_rl.errors import BadInput
-from learners.environment import Environment, Outcome
+from learners.environment import Bounds, Environment, Outcome
 
 
 def is_picture(space: spaces.Space[Any]) -> bool:
@@ -21,19 +24,38 @@ def is_picture(space: spaces.Space[Any]) -> bool:
     return is_bytes and len(shape) >= 2 and shape[2:] in ((), (1,), (3,)) and min(shape[:2]) >= 32
 
 
-def grey_frame(picture: Any, size: tuple[int, ...]) -> np.ndarray:
+def action_bounds(space: spaces.Space[Any]) -> Bounds | None:
+    """None for discrete actions."""
+    if isinstance(space, spaces.Discrete):
+        return None
+    if not (isinstance(space, spaces.Box) and space.is_bounded() and np.issubdtype(space.dtype, np.floating)):
+        raise BadInput(f"its actions are {space}, and should be Discrete, or a Box of floats with finite bounds")
+    return tuple(zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True))
+
+
+def scaled_to(bounds: Any, actions: Any) -> Any:
+    """Clips actions to [-1, 1] and stretches that to the bounds, [size, 2]. Both are arrays, or both tensors."""
+    low, high = bounds[:, 0], bounds[:, 1]
+    return (low + (actions + 1) / 2 * (high - low)).clip(low, high)
+
+
+def grey_frame(picture: Any, size: tuple[int, ...], rows: tuple[int, int] | None) -> np.ndarray:
     import cv2  # only here: it is slow to import, and Atari training does without it
 
     picture = np.asarray(picture, np.uint8)
     if picture.ndim < 2 or picture.shape[2:] not in ((), (1,), (3,), (4,)):
         raise BadInput(f"a picture is needed, such as env.render() gives, not an array of shape {picture.shape}")
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.shape[2:] >= (3,) else picture
-    return np.asarray(cv2.resize(grey, size[::-1], interpolation=cv2.INTER_AREA))
+    return np.asarray(cv2.resize(cropped(grey, rows), size[::-1], interpolation=cv2.INTER_AREA))
 
 
 def _flat_frame(space: spaces.Space[Any], observation: Any) -> np.ndarray:
     """A vector, with the discrete parts one-hot."""
     return np.asarray(spaces.flatten(space, observation), np.float32)
+
+
+def _box_action(space: spaces.Space[Any], bounds: np.ndarray, action: Any) -> Any:
+    return spaces.unflatten(space, scaled_to(bounds, np.asarray(action)))
 
 
 class Gym(Environment):
@@ -44,6 +66,7 @@ class Gym(Environment):
         *,
         skip_frame: int,
         frame_size: tuple[int, int],
+        crop_rows: tuple[int, int] | None,
         max_steps: int | None,
         pixels: bool,
         render: bool,
@@ -54,13 +77,17 @@ class Gym(Environment):
         self._skip_frame, self._max_steps, self._pixels = skip_frame, max_steps or math.inf, pixels
         self._steps = [0] * len(seeds)
         space, actions = self._envs[0].observation_space, self._envs[0].action_space
-        if not isinstance(actions, spaces.Discrete):
-            raise BadInput(f"its actions are {actions}, and every algorithm here needs Discrete ones")
-        self._first_action = int(actions.start)
-        self.num_envs = len(seeds)
-        self.action_names = [str(self._first_action + index) for index in range(actions.n)]
+        self.num_envs, self.action_bounds = len(seeds), action_bounds(actions)
+        if isinstance(actions, spaces.Discrete):
+            self.action_names = [str(actions.start + index) for index in range(actions.n)]
+            self.to_action: Callable[[Any], Any] = partial(operator.add, int(actions.start))
+        else:
+            self.action_names = [f"action[{index}]" for index in range(spaces.flatdim(actions))]
+            self.to_action = partial(_box_action, actions, np.array(self.action_bounds))
         pictures = pixels or is_picture(space)
-        self.to_frame = partial(grey_frame, size=frame_size) if pictures else partial(_flat_frame, space)
+        self.to_frame = (
+            partial(grey_frame, size=frame_size, rows=crop_rows) if pictures else partial(_flat_frame, space)
+        )
         self.frame_shape = frame_size if pictures else (spaces.flatdim(space),)
         self.frame_dtype = np.dtype(np.uint8 if pictures else np.float32)
 
@@ -69,7 +96,7 @@ class Gym(Environment):
         return self._frame(index, self._envs[index].reset(seed=self._game_seeds[index])[0])
 
     def step(self, actions: np.ndarray) -> Outcome:
-        results = [self._step_one(index, action) for index, action in enumerate(actions.tolist())]
+        results = [self._step_one(index, self.to_action(action)) for index, action in enumerate(actions.tolist())]
         return Outcome(*map(np.array, zip(*results, strict=True)))
 
     def bookmark(self, index: int) -> bytes:
@@ -89,10 +116,10 @@ class Gym(Environment):
         for env in self._envs:
             env.close()
 
-    def _step_one(self, index: int, action: int) -> tuple[np.ndarray, float, bool, bool]:
+    def _step_one(self, index: int, action: Any) -> tuple[np.ndarray, float, bool, bool]:
         total = 0.0
         for _ in range(self._skip_frame):
-            observation, reward, terminated, truncated, _ = self._envs[index].step(self._first_action + action)
+            observation, reward, terminated, truncated, _ = self._envs[index].step(action)
             total += float(reward)
             if terminated or truncated:
                 break

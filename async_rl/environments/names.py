@@ -12,12 +12,13 @@ from async_rl import plugins
 from async_rl.errors import BadInput, nearest
 
 _TWO_PLAYER_GAMES = {"combat", "joust", "maze_craze", "warlords"}
+_STICKINESS = {"0": 0.25, "4": 0.0, "5": 0.25}  # by version
 _ATARI_ID = re.compile(r"(?:ale_py:)?(?:ale/)?(?P<game>.+?)(?:noframeskip|deterministic)?(?:-v(?P<version>[045]))?")
 
 
 class AtariName(NamedTuple):
     game: str
-    sticky_actions: float  # what the id means in Gymnasium
+    sticky_actions: float | None  # what an id with a version means in Gymnasium
 
 
 @cache
@@ -35,7 +36,7 @@ def parse_atari(name: str) -> AtariName | None:
         return None
     match = _ATARI_ID.fullmatch(name.lower())
     game = match and {_letters(game): game for game in atari_games()}.get(_letters(match["game"]))
-    return AtariName(game, 0.25 if match["version"] in ("0", "5") else 0.0) if match and game else None
+    return AtariName(game, _STICKINESS.get(match["version"])) if match and game else None
 
 
 def gymnasium_spec(name: str) -> EnvSpec:

@@ -12,7 +12,7 @@ from learners.environment import Environment, Outcome
 @dataclass
 class RecordedGame:
     bookmark: bytes
-    actions: list[int] = field(default_factory=list)
+    actions: list[int | list[float]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     observations: list[np.ndarray] = field(default_factory=list)  # none, or the first and one after each action
 
@@ -28,7 +28,7 @@ class Recorder(Environment):
         self, inner: Environment, keep: Callable[[RecordedGame], None], observations: bool, best: int | None = None
     ) -> None:
         self._inner, self._keep, self._observations, self._best = inner, keep, observations, best
-        self.num_envs, self.action_names = inner.num_envs, inner.action_names
+        self.num_envs, self.action_names, self.action_bounds = inner.num_envs, inner.action_names, inner.action_bounds
         self.frame_shape, self.frame_dtype = inner.frame_shape, inner.frame_dtype
         self._games: dict[int, RecordedGame] = {}
         self._top_scores: list[float] = []
@@ -44,7 +44,7 @@ class Recorder(Environment):
         outcome = self._inner.step(actions)
         self.preprocessing_seconds = self._inner.preprocessing_seconds
         for index, game in self._games.items():
-            game.actions.append(int(actions[index]))
+            game.actions.append(actions[index].tolist())
             game.rewards.append(float(outcome.rewards[index]))
             if game.observations:
                 game.observations.append(outcome.frames[index].copy())

@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+from async_rl.errors import BadInput
+
 _IMAGE = "uint8[:, ::1]"
 _RUN = np.uint64(8)  # pixels that are compared as one number
 UNKNOWN_COLOUR = -1
@@ -117,10 +119,16 @@ def _coverage(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
     return pixels.clip(max=source - 1).astype(np.uint64), (overlaps * target / source).astype(np.float32)
 
 
+def cropped(picture: np.ndarray, rows: tuple[int, int] | None) -> np.ndarray:
+    if rows and not rows[0] < rows[1] <= len(picture):
+        raise BadInput(f"crop_rows should be [from, to] within the picture's {len(picture)} rows, not {list(rows)}")
+    return picture[slice(*rows)] if rows else picture
+
+
 class AreaResize:
     """Averages areas, as fast at any ratio as at a whole one. It shrinks to within a grey level of `cv2.INTER_AREA`."""
 
-    def __init__(self, source: tuple[int, int], target: tuple[int, int]) -> None:
+    def __init__(self, source: tuple[int, ...], target: tuple[int, int]) -> None:
         self._tables = (*_coverage(source[0], target[0]), *_coverage(source[1], target[1]))
 
     def __call__(self, image: np.ndarray, out: np.ndarray) -> None:

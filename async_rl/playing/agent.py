@@ -12,12 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from async_rl.building import trial_environment
-from async_rl.environments.gym import Gym, grey_frame
+from async_rl.environments.gym import Gym, grey_frame, scaled_to
 from async_rl.errors import BadInput
 from async_rl.playing.evaluation import evaluate
 from async_rl.playing.player import Player, load_for_play
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.checkpoint import Checkpoint
+from learners.environment import Bounds
 from learners.frame_buffer import FrameBuffer
 from networks.network import Network
 
@@ -42,13 +43,13 @@ class Agent:
         self._player.reset(seed)
         self._is_first_frame = True
 
-    def act(self, observation: Any, greedy: bool = False) -> int:
+    def act(self, observation: Any, greedy: bool = False) -> Any:
         """The action to give the Gymnasium environment that this observation came from.
 
         Pictures of any size are turned grey and resized, and frames are stacked. Unless `greedy`, a policy is
         sampled, and Q values are played at epsilon 0.001.
         """
-        to_frame, first_action = self._adapter
+        to_frame, to_action = self._adapter
         frame, shape = to_frame(observation), self._frames.shape[2:]
         if frame.shape != shape:
             raise BadInput(f"the agent takes {shape[0]} numbers, and this observation has {frame.size}")
@@ -57,7 +58,7 @@ class Agent:
         else:
             self._frames.add_state_to_buffer(frame)
         self._is_first_frame = False
-        return first_action + self._player.decide(self._frames.get_buffer(), greedy)[0]
+        return to_action(self._player.decide(self._frames.get_buffer(), greedy)[0].tolist())
 
     def evaluate(self, episodes: int = 10, **options: Any) -> dict[str, Any]:
         """Scores the agent on its own environment. The options are `protocol`, `greedy`, `workers` and `record`."""
@@ -70,28 +71,34 @@ class Agent:
         module = self._player.module
         inputs = (states, torch.zeros(2, module.memory_size)) if module.lstm else (states,)
         shapes = [{0: torch.export.Dim.DYNAMIC} for _ in inputs]
-        buffer = io.BytesIO()
+        plain, buffer = _PlainTensors(module, self._checkpoint.interface.action_bounds), io.BytesIO()
         with warnings.catch_warnings(action="ignore"):
-            torch.export.save(torch.export.export(_PlainTensors(module), inputs, dynamic_shapes=shapes), buffer)
+            torch.export.save(torch.export.export(plain, inputs, dynamic_shapes=shapes), buffer)
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(Path(path), buffer.getvalue())
 
     @cached_property
-    def _adapter(self) -> tuple[Callable[[Any], np.ndarray], int]:
-        """How observations become frames, and the number of the first action."""
+    def _adapter(self) -> tuple[Callable[[Any], np.ndarray], Callable[[Any], Any]]:
+        """How observations become frames, and the player's actions the environment's."""
         with trial_environment(self.config) as environment:
             if isinstance(environment, Gym):
-                return environment.to_frame, int(environment.action_names[0])
-            return partial(grey_frame, size=environment.frame_shape), 0
+                return environment.to_frame, environment.to_action
+            return partial(grey_frame, size=environment.frame_shape, rows=self.config.crop_rows), int
 
 
 class _PlainTensors(nn.Module):
-    """Returns a plain tuple, since loading one of our own types would need this package."""
+    """Returns a plain tuple, since loading one of our own types would need this package.
 
-    def __init__(self, network: Network) -> None:
+    For continuous actions, the best action within the bounds takes the place of the preferences.
+    """
+
+    def __init__(self, network: Network, bounds: Bounds | None) -> None:
         super().__init__()
         self.network = network
+        self.register_buffer("bounds", torch.tensor(bounds) if bounds else None)
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Tensor, ...]:
-        outputs, next_memory = self.network(states, memory)
-        return (*outputs,) if memory is None else (*outputs, next_memory)
+        (preferences, values), next_memory = self.network(states, memory)
+        if self.bounds is not None:
+            preferences = scaled_to(self.bounds, self.network.head.policy(preferences).best())
+        return (preferences, values) if memory is None else (preferences, values, next_memory)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from async_rl.config.resolve import algorithm_class, amend
+from async_rl.config.resolve import amend
 from async_rl.config.schema import AGENT_KEYS
 from async_rl.environments.factory import EnvironmentFactory
 from async_rl.errors import about_key
@@ -16,10 +16,10 @@ from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import checkpoint_path
 from learners.action_handler import ActionHandler
 from learners.environment import Environment
-from learners.exploration import sample_by_argmax
 from learners.games import Games, Step
 from networks.heads import Outputs
 from networks.passes import fastest_pass
+from networks.policies import Greedy
 
 Q_EPSILON = 0.001  # enough to free an agent that is stuck in a loop
 FRAME_CAP = 108_000  # half an hour of Atari; it also ends the games of environments that have no limit
@@ -32,7 +32,7 @@ def load_for_play(run: str | Path, overrides: Mapping[str, Any]) -> Checkpoint:
 
 
 class Move(NamedTuple):
-    action: int
+    action: np.ndarray
     outputs: Outputs
     step: Step
 
@@ -42,7 +42,7 @@ class Player:
         self._config, self._interface = checkpoint.config, checkpoint.interface
         self._make_environments = make_environments or self.environment_factory(checkpoint)
         self.module = checkpoint.module().eval()
-        self.is_policy = algorithm_class(self._config.algorithm).head == "policy"
+        self.plays_q_values = self.module.head.policy is Greedy
         self._torso = fastest_pass(self.module.torso)
         self._rng = np.random.default_rng()
         self.reset()
@@ -54,17 +54,17 @@ class Player:
 
     def reset(self, seed: Any = None) -> None:
         self._rng = self._rng if seed is None else np.random.default_rng(seed)
-        self._handler = ActionHandler((Q_EPSILON, Q_EPSILON, 1), rng=self._rng)
+        self._handler = ActionHandler(len(self._interface.action_names), (Q_EPSILON, Q_EPSILON, 1), rng=self._rng)
         self._memory = torch.zeros(1, self.module.memory_size)
 
     @torch.no_grad()
-    def decide(self, states: np.ndarray, greedy: bool) -> tuple[int, Outputs]:
-        """An action index for a batch of one state, and what the network thought."""
+    def decide(self, states: np.ndarray, greedy: bool) -> tuple[np.ndarray, Outputs]:
+        """An action for a batch of one state, and what the network thought."""
         outputs, self._memory = self.module.step(self._torso.features(states), self._memory)
-        preferences = outputs.preferences[0].numpy()
-        if self.is_policy and not greedy:
-            return int(sample_by_argmax(preferences, self._rng).argmax()), outputs
-        return int(self._handler.get_action(preferences, random=not greedy)), outputs
+        if self.plays_q_values:
+            return np.asarray(self._handler.get_action(outputs.preferences[0].numpy(), random=not greedy)), outputs
+        policy = self.module.head.policy(outputs.preferences[0])
+        return (policy.best() if greedy else policy.sample(self._rng)).numpy(), outputs
 
     def new_game(self, number: int, render: bool = False) -> Environment:
         """Sets up a game that depends on the seed and its number alone, not on who plays it or when."""
@@ -79,7 +79,7 @@ class Player:
         games = Games(environment, self._config.phi_length)
         while True:
             action, outputs = self.decide(games.frame_buffer.get_buffer(), greedy)
-            step = games.step(np.array([action]))
+            step = games.step(action[None])
             yield Move(action, outputs, step)
             if step.finished:
                 return

@@ -70,7 +70,7 @@ class Display:
         speed = (steps_now - steps_then) / (now - then) if now > then else 0
         left = [(config.total_steps - progress.steps) / speed] if speed else []
         left += [config.max_seconds - progress.seconds] if config.max_seconds else []
-        exploration = "epsilon" if config.random_policy else "entropy"
+        measure = next((name for name in ("epsilon", "entropy") if name in means), "loss")
         return min(1, progress.steps / config.total_steps), {
             "steps": f"{progress.steps:,}",
             "steps/s": f"{speed:,.0f}" if speed else "-",
@@ -79,5 +79,5 @@ class Display:
             "games": f"{progress.games:,}",
             "score": number(progress.score),
             "best": number(progress.best_score),
-            exploration: number(means.get(exploration)),
+            measure: number(means.get(measure)),
         }

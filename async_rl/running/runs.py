@@ -10,6 +10,7 @@ from async_rl.config.schema import AGENT_KEYS, NETWORK_KEYS, Config
 from async_rl.errors import BadInput, about_key
 from async_rl.running.display import clock, number
 from async_rl.running.launcher import Launcher, Sitting
+from async_rl.running.resources import check_resources
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder, checkpoint_path
@@ -22,6 +23,7 @@ _ENDINGS = {"target_reached": "Reached the target", "finished": "Finished", "int
 
 def start_run(config: Config, sitting: Sitting) -> dict[str, Any]:
     module, interface = new_module(config)
+    check_resources(config, interface, config.num_learners)
     if config.warm_start is not None:
         with about_key("warm_start"):
             _warm_start(module, config, interface, Checkpoint.load(checkpoint_path(config.warm_start)))
@@ -39,10 +41,11 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) 
     _check_changes(checkpoint, config)
     with trial_environment(config) as environment:
         checkpoint.interface.check(environment, config.env)
+    check_resources(config, checkpoint.interface, config.num_learners)
     network = share(config, checkpoint.module())
     network.load_state_dict(checkpoint.network)
 
-    progress, folder = checkpoint.progress, RunFolder(path.absolute().parent.parent.resolve())
+    progress, folder = checkpoint.progress, RunFolder.around(path)
     if any(getattr(config, key) != getattr(checkpoint.config, key) for key in _FLOOR_KEYS):
         progress.learners = {index: state | {"floors": []} for index, state in progress.learners.items()}
     is_latest = folder.latest.exists() and folder.latest.samefile(path)
@@ -54,8 +57,8 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) 
 
 
 def _check_changes(checkpoint: Checkpoint, config: Config) -> None:
-    if (config.target_update_steps is None) != (checkpoint.config.target_update_steps is None):
-        raise BadInput("target_update_steps: a resumed run cannot gain or lose its target network")
+    if config.wants_target_network != checkpoint.config.wants_target_network:
+        raise BadInput("target_update_steps, target_tau: a resumed run cannot gain or lose its target network")
     for key, spent in (("total_steps", checkpoint.progress.steps), ("max_seconds", checkpoint.progress.seconds)):
         budget = getattr(config, key)
         if budget not in (None, getattr(checkpoint.config, key)) and budget <= spent:

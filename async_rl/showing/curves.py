@@ -41,7 +41,7 @@ class Curve(NamedTuple):
 class Run:
     def __init__(self, path: str | Path) -> None:
         path = user_path(path)
-        self.folder = RunFolder(path.resolve().parent.parent if path.is_file() else path)
+        self.folder = RunFolder.around(path) if path.is_file() else RunFolder(path)
         if not (self.folder.config.is_file() and self.folder.episodes.is_file()):
             raise BadInput(f"{path} is not a run folder: it has no config.yaml and episodes.csv")
         self.config = validate(read_file(self.folder.config))

@@ -3,12 +3,16 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from torch import Tensor
 
+from async_rl.building import Interface
 from async_rl.config.schema import Config
 from async_rl.environments.factory import EnvironmentFactory
+from async_rl.environments.gym import scaled_to
 from async_rl.environments.recorder import RecordedGame
 from async_rl.errors import BadInput, about_key
 from async_rl.playing.player import Player
@@ -21,9 +25,16 @@ _BACKGROUND, _TEXT, _DIM, _ACCENT = (24, 26, 32), (235, 235, 235), (125, 132, 14
 _TRACE_STEPS = 130
 
 
+class _Bars(NamedTuple):
+    title: str
+    shares: np.ndarray  # of the full length
+    labels: list[str]
+    chosen: int | None  # None for the numbers of one continuous action
+
+
 def played(checkpoint: Checkpoint, episodes: int, greedy: bool, scores: list[float]) -> Iterator[np.ndarray]:
     """A picture for each step of an agent's games. Their scores are appended to `scores`."""
-    player, names = Player(checkpoint), checkpoint.interface.action_names
+    player, interface = Player(checkpoint), checkpoint.interface
     for number in range(episodes):
         with closing(player.new_game(number, render=True)) as environment:
             score, values = 0.0, deque[float](maxlen=_TRACE_STEPS)
@@ -32,9 +43,8 @@ def played(checkpoint: Checkpoint, episodes: int, greedy: bool, scores: list[flo
                 if step.finished and t > 1:  # the environment already shows the next game
                     break
                 values.append(float(outputs.values))
-                heights = outputs.preferences[0].softmax(0) if player.is_policy else outputs.preferences[0]
                 panel = _panel(score, t)
-                _draw_bars(panel, names, heights.numpy(), action, player.is_policy)
+                _draw_bars(panel, interface.action_names, _bars(player, interface, action, outputs.preferences[0]))
                 _draw_trace(panel, values)
                 yield np.hstack([_enlarged(_render(environment)), panel])
             scores.append(score)
@@ -82,20 +92,30 @@ def _panel(score: float, step: int) -> np.ndarray:
     return panel
 
 
-def _draw_bars(panel: np.ndarray, names: Sequence[str], heights: np.ndarray, chosen: int, are_chances: bool) -> None:
-    _write(panel, "action probabilities" if are_chances else "Q values", _MARGIN, _BARS_TOP - 8, _DIM)
-    # Q values differ little, so their bars span the range between the worst and the best.
-    shares = heights if are_chances else 0.05 + 0.95 * (heights - heights.min()) / (np.ptp(heights) + 1e-9)
-    shown = np.sort(np.argsort(heights)[-_MOST_BARS:])
+def _bars(player: Player, interface: Interface, action: np.ndarray, preferences: Tensor) -> _Bars:
+    if interface.action_bounds:
+        numbers = scaled_to(np.array(interface.action_bounds), action)
+        return _Bars("action", (action.clip(-1, 1) + 1) / 2, [f"{each:.2f}" for each in numbers], None)
+    if player.plays_q_values:  # they differ little, so their bars span the range between the worst and the best
+        q = preferences.numpy()
+        shares = 0.05 + 0.95 * (q - q.min()) / (np.ptp(q) + 1e-9)
+        return _Bars("Q values", shares, [f"{each:.2f}" for each in q], int(action))
+    chances = preferences.softmax(0).numpy()
+    return _Bars("action probabilities", chances, [f"{each:.0%}" for each in chances], int(action))
+
+
+def _draw_bars(panel: np.ndarray, names: Sequence[str], bars: _Bars) -> None:
+    _write(panel, bars.title, _MARGIN, _BARS_TOP - 8, _DIM)
+    shown = np.sort(np.argsort(bars.shares)[-_MOST_BARS:])
     pitch = min(26, (_BARS_BOTTOM - _BARS_TOP) // len(shown))
     for row, index in enumerate(shown):
-        middle, is_chosen = _BARS_TOP + row * pitch + pitch // 2, index == chosen
-        end = _BARS_LEFT + round(float(shares[index]) * (_BARS_RIGHT - _BARS_LEFT))
+        middle, is_chosen = _BARS_TOP + row * pitch + pitch // 2, bars.chosen in (index, None)
+        end = _BARS_LEFT + round(float(bars.shares[index]) * (_BARS_RIGHT - _BARS_LEFT))
         cv2.rectangle(
             panel, (_BARS_LEFT, middle - pitch // 3), (end, middle + pitch // 3), _ACCENT if is_chosen else _DIM, -1
         )
         _write(panel, names[index], _MARGIN, middle + 4, _ACCENT if is_chosen else _TEXT, size=0.38)
-        _write(panel, f"{heights[index]:.0%}" if are_chances else f"{heights[index]:.2f}", _BARS_RIGHT + 8, middle + 4)
+        _write(panel, bars.labels[index], _BARS_RIGHT + 8, middle + 4)
 
 
 def _draw_trace(panel: np.ndarray, values: Sequence[float]) -> None:

@@ -29,6 +29,11 @@ class RunFolder:
         self.latest, self.best = self.path / "checkpoints/latest.pt", self.path / "checkpoints/best.pt"
 
     @staticmethod
+    def around(checkpoint: Path) -> "RunFolder":
+        """The folder that a checkpoint would belong to, also where `checkpoints/` is a link to another disk."""
+        return RunFolder(checkpoint.absolute().parent.parent.resolve())
+
+    @staticmethod
     def for_new_run(config: Config) -> "RunFolder":
         if config.run_dir is not None:
             return RunFolder(config.run_dir)

@@ -4,12 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.program import ROOT
+
 PEERS = Path(__file__).resolve().parent
-ROOT = PEERS.parents[1]
 
 
 def peer_python(peer: str) -> Path:
-    """The interpreter for `peer`.py, built from `peer`.txt on first use and whenever that file changes."""
+    """The interpreter for a peer's scripts, built from `peer`.txt on first use and whenever that file changes."""
     requirements = PEERS / f"{peer}.txt"
     folder = ROOT / f".venv-peers-{peer}"
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")

@@ -6,21 +6,28 @@ import torch
 from torch import Tensor
 
 from learners.algorithms.base import Algorithm
-from learners.losses import entropy, policy_gradient_loss, value_loss
+from learners.losses import policy_gradient_loss, value_loss
 from learners.returns import lambda_returns
 from learners.rollout import Rollout
+from networks.policies import Stochastic
 
 
 class A3C(Algorithm):
     head = "policy"
+    action_spaces = ("discrete", "continuous")
     keys = frozenset({"entropy_weight", "value_weight", "gae_lambda", "lstm"})
 
     def losses(self, rollout: Rollout) -> Iterator[Tensor]:
-        logits, values = self.network.unroll(rollout.states[:-1], rollout.game_over)
-        log_policy = logits.log_softmax(-1)
+        preferences, values = self.network.unroll(rollout.states[:-1], rollout.game_over)
+        policy = self.policy(preferences)
         returns = self.returns(rollout, values)
-        actor_loss = policy_gradient_loss(log_policy, rollout.actions, advantages=returns - values)
-        yield self.combine(actor_loss, value_loss(values, returns), entropy(log_policy))
+        actor_loss = policy_gradient_loss(policy.log_chances(rollout.actions), advantages=returns - values)
+        yield self.combine(actor_loss, value_loss(values, returns), policy.entropy())
+
+    def policy(self, preferences: Tensor) -> Stochastic:
+        policy = self.network.module.head.policy(preferences)
+        assert isinstance(policy, Stochastic)
+        return policy
 
     @torch.no_grad()
     def returns(self, rollout: Rollout, values: Tensor) -> Tensor:

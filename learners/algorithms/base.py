@@ -2,21 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from learners.exploration import Exploration, sample_by_argmax
+from learners.exploration import Exploration
+from learners.games import Step
 from learners.meter import Meter
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
 from networks.local import LocalNetwork
+from networks.network import MAIN
 from networks.shared import SharedNetwork
 
 
+class Loss(NamedTuple):
+    each: Tensor  # a number for each step
+    group: str = MAIN  # the parameters that learn from it; see `Network.groups`
+
+
 class Algorithm(ABC):
-    head: ClassVar[Literal["policy", "q"]]
+    head: ClassVar[Literal["policy", "q", "deterministic", "squashed_gaussian"]]
+    action_spaces: ClassVar[tuple[Literal["discrete", "continuous"], ...]] = ("discrete",)
     keys: ClassVar[frozenset[str]] = frozenset()  # the config keys that it reads and some other algorithm does not
 
     def __init__(
@@ -28,7 +37,7 @@ class Algorithm(ABC):
         rng: np.random.Generator,
     ) -> None:
         self.shared, self.settings, self.exploration, self.meter, self.rng = shared, settings, exploration, meter, rng
-        self.network = LocalNetwork(shared, num_envs=len(exploration.handlers))
+        self.network = LocalNetwork(shared, len(exploration.handlers), rng=rng, device=settings.device)
         self.setup()
 
     def setup(self) -> None:  # noqa: B027
@@ -38,17 +47,24 @@ class Algorithm(ABC):
         """Called before each rollout, with the global counter."""
 
     def act(self, rollout: Rollout, t: int) -> np.ndarray:
-        """An action index for each environment, in `rollout.states[t]`."""
+        """An action for each environment, in `rollout.states[t]`."""
         return self.choose(self.network.act(rollout.states[t], t).preferences)
 
     def choose(self, preferences: Tensor) -> np.ndarray:
-        values = preferences.numpy()
-        return self.exploration.choose(sample_by_argmax(values, self.rng) if self.head == "policy" else values)
+        return self.exploration.explore(self.network.module.head.policy(preferences).sample(self.rng).numpy())
+
+    @torch.no_grad()
+    def record(self, rollout: Rollout, t: int, step: Step) -> None:
+        """Called when step t is in the rollout."""
+        if step.final_states is not None and any(game.truncated for game in step.finished):
+            # A time limit is no death: the game would have gone on, so its last state keeps its value.
+            is_cut = torch.from_numpy(step.game_over & ~step.terminal)
+            rollout.rewards[t] += self.settings.discount * self.bootstrap(step.final_states) * is_cut
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
         """The return to expect from each environment's state, where a rollout or a time limit stops short."""
         return self.network(states).values
 
     @abstractmethod
-    def losses(self, rollout: Rollout) -> Iterator[Tensor]:
-        """Yields losses, with a number for each step. After each, the loop pushes its gradient and pulls anew."""
+    def losses(self, rollout: Rollout) -> Iterator[Tensor | Loss]:
+        """Yields any number of losses. After each, the loop pushes its gradient and pulls anew."""

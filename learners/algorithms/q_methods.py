@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from learners.algorithms.base import Algorithm
+from learners.algorithms.target import Target
 from learners.losses import value_loss
 from learners.returns import greedy_values, lambda_returns, n_step_returns, one_step_returns, taken
 from learners.rollout import Rollout
@@ -19,17 +20,13 @@ from networks.local import LocalNetwork
 
 class QMethod(Algorithm):
     head = "q"
-    keys = frozenset({"target_update_steps", "double_q", "dueling"})
+    keys = Target.keys | {"double_q", "dueling"}
 
     def setup(self) -> None:
-        self.target = self.network
-        if self.settings.target_update_steps:
-            self.target = LocalNetwork(self.shared, len(self.exploration.handlers), source="target")
+        self.target = Target(self)
 
     def prepare(self, step: int) -> None:
-        if self.settings.target_update_steps:
-            self.shared.sync_target(step, self.settings.target_update_steps)
-            self.target.pull()
+        self.target.update(step)
 
     def losses(self, rollout: Rollout) -> Iterator[Tensor]:
         q = self.network.unroll(rollout.states[:-1], rollout.game_over).preferences
@@ -44,8 +41,7 @@ class QMethod(Algorithm):
         """The return for each step, given the learner's Q values in the states that it acted in."""
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
-        q = self.target(states).preferences
-        return greedy_values(q, self.network(states).preferences if self.settings.double_q else q)
+        return self.target.best_q(states)
 
     def next_q(self, network: LocalNetwork, rollout: Rollout, q: Tensor) -> Tensor:
         """A network's Q values in the state after each step. The learner's own are known but for the last."""
@@ -53,7 +49,7 @@ class QMethod(Algorithm):
         return torch.stack([*known, *(network(states).preferences for states in rollout.states[1 + len(known) :])])
 
     def next_values(self, rollout: Rollout, q: Tensor) -> Tensor:
-        next_q = self.next_q(self.target, rollout, q)
+        next_q = self.next_q(self.target.network, rollout, q)
         return greedy_values(next_q, self.next_q(self.network, rollout, q) if self.settings.double_q else next_q)
 
 
@@ -86,9 +82,9 @@ class OneStepSarsa(QMethod):
         # The last step's return needs the action after it, so that is chosen now and opens the next rollout.
         self._promised = self.choose(self.network(rollout.states[-1]).preferences)
         next_actions = torch.cat([rollout.actions[1:], torch.from_numpy(self._promised)[None]])
-        next_values = taken(self.next_q(self.target, rollout, q), next_actions)
+        next_values = taken(self.next_q(self.target.network, rollout, q), next_actions)
         return one_step_returns(rollout.rewards, rollout.discounts, next_values)
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
         actions = self.choose(self.network(states).preferences)
-        return taken(self.target(states).preferences, torch.from_numpy(actions))
+        return taken(self.target.network(states).preferences, torch.from_numpy(actions))

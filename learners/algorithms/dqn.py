@@ -1,0 +1,36 @@
+"""Deep Q-learning from replay (Mnih et al. 2015), with prioritised replay (Schaul et al. 2016) as an option."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from torch import Tensor
+
+from learners.algorithms.base import Loss
+from learners.algorithms.replaying import ReplayMethod
+from learners.losses import huber_loss, value_loss
+from learners.replay import Batch
+from learners.returns import taken
+
+_LEAST_ERROR = 1e-4  # so that every step can still be drawn
+
+
+class DQN(ReplayMethod):
+    head = "q"
+    keys = ReplayMethod.keys | {"double_q", "dueling", "noisy", "q_loss"}
+    keys |= {"prioritised_replay", "priority_exponent", "importance_exponent"}
+
+    def update(self, batch: Batch) -> Iterator[Loss]:
+        self.target.update(self.step)
+        returns = self.returns(batch)
+        q = taken(self.network(batch.states).preferences, batch.actions)
+        loss = huber_loss(q, returns) if self.settings.q_loss == "huber" else value_loss(q, returns)
+        if self.settings.prioritised_replay:
+            errors = (returns - q).detach().abs().numpy()
+            self.replay.prioritise(batch.slots, (errors + _LEAST_ERROR) ** self.settings.priority_exponent)
+            # w = (N P)^−β, over the largest in the batch
+            loss = loss * (batch.priorities.min() / batch.priorities) ** self.settings.importance_exponent_at(self.step)
+        self.meter.note(q_value=q)
+        yield Loss(loss)
+
+    def bootstrap(self, states: np.ndarray) -> Tensor:
+        return self.target.best_q(states)

@@ -1,0 +1,175 @@
+"""A test for each of DQN's options."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import by_hand, checkpoint, toy, train
+from tables import ONLINE, TARGET, on_tables
+from torch import nn
+
+import async_rl
+from learners.exploration import Exploration
+from learners.replay import Replay
+from learners.settings import LearnerSettings
+from networks.noisy import NoisyLinear
+
+
+def with_two_steps(**keys):
+    """From state 0 by action 0 for a reward of 1, and from state 1 by action 0 for 2, to state 2; discount 0.5."""
+    dqn = on_tables("dqn", **{"q_loss": "squared", **keys})
+    dqn.replay = Replay(8, np.zeros((1, 1), np.uint8), np.zeros(1, np.int64), dqn.settings.n_steps, dqn.rng)
+    for state in (1, 2):
+        dqn.replay.add(0, state, 0.5, state)
+    return dqn
+
+
+def errors(dqn, batch=None):
+    """The gradient at the two Q values that were acted on. There is none elsewhere."""
+    (loss,) = dqn.update(batch or dqn.replay.sample(2))
+    gradient = dqn.network.gradient(loss.each.sum())
+    assert not gradient[[1, 3, 4, 5]].any()
+    return gradient[[0, 2]].tolist()
+
+
+@pytest.mark.parametrize(
+    ("keys", "returns"),
+    [
+        ({}, [11, 22]),
+        ({"target_update_steps": None}, [3, 5]),
+        ({"target_tau": 0.25}, [1 + 0.5 * 15.75, 2 + 0.5 * 31.25]),
+        ({"double_q": True}, [6, 17]),
+        ({"n_steps": 2}, [12, 22]),
+        ({"n_steps": 2, "double_q": True}, [9.5, 17]),
+    ],
+)
+def test_targets(keys, returns):
+    assert errors(with_two_steps(**keys)) == [1 - returns[0], 4 - returns[1]]
+
+
+@pytest.mark.parametrize(("step", "target"), [(99, TARGET), (100, ONLINE)])
+def test_a_hard_target_is_copied_when_its_period_is_up(step, target):
+    dqn = with_two_steps(target_update_steps=100)
+    dqn.prepare(step)
+    errors(dqn)
+    assert dqn.target.network.module.torso.values.tolist() == target
+
+
+def test_the_huber_loss_clips_large_errors_only():
+    assert errors(with_two_steps(q_loss="huber")) == [-1, -1]
+    dqn = with_two_steps(q_loss="huber")
+    assert errors(dqn, dqn.replay.sample(2)._replace(rewards=torch.tensor([-8.75, -19]))) == [-0.25, 1]
+
+
+def test_priorities_follow_the_errors_and_new_steps_get_the_highest():
+    dqn = with_two_steps(prioritised_replay=True, priority_exponent=0.5)
+    errors(dqn)
+    dqn.replay.add(0, 0, 0.5, 0)
+    shares = np.bincount(dqn.replay.sample(10_000).slots) / 10_000
+    assert shares == pytest.approx(np.sqrt([10, 18, 18]) / np.sqrt([10, 18, 18]).sum(), abs=1e-3)
+
+
+def test_without_priorities_replay_stays_uniform():
+    dqn = with_two_steps()
+    errors(dqn)
+    assert np.bincount(dqn.replay.sample(1000).slots).tolist() == [500, 500]
+
+
+@pytest.mark.parametrize(("step", "weight"), [(0, 16**-0.5), (50, 16**-0.75), (100, 1 / 16)])
+def test_importance_weights_anneal_until_they_undo_the_priorities(step, weight):
+    dqn = with_two_steps(prioritised_replay=True, importance_exponent=0.5, total_steps=100)
+    dqn.prepare(step)
+    batch = dqn.replay.sample(2)._replace(priorities=torch.tensor([2.0, 32]))
+    assert errors(dqn, batch) == pytest.approx([-10, -18 * weight])
+
+
+@pytest.mark.parametrize("dueling", [False, True])
+def test_dueling_gives_the_head_a_value(dueling):
+    head = by_hand(toy("Matching"), 0, algorithm="dqn", dueling=dueling)[0].algorithm.network.module.head
+    features = torch.ones(1, 128)
+    mean = head.value(features) if dueling else head.actions(features).mean()
+    assert (head.value is not None, head(features).preferences.mean().item()) == (dueling, pytest.approx(mean.item()))
+
+
+def test_a_noisy_layer_equals_one_with_factorised_noise_on_its_weights():
+    layer, inputs = NoisyLinear(nn.Linear(4, 3)), torch.arange(4.0)[None]
+    assert torch.equal(layer(inputs), nn.functional.linear(inputs, layer.weight, layer.bias))
+    layer.rng, twin = np.random.default_rng(0), np.random.default_rng(0)
+    by_input, by_output = (torch.from_numpy(twin.standard_normal(size, np.float32)) for size in (4, 3))
+    by_input, by_output = (noise.sign() * noise.abs().sqrt() for noise in (by_input, by_output))
+    weight, bias = layer.weight + 0.25 * by_output.outer(by_input), layer.bias + 0.25 * by_output
+    assert torch.allclose(layer(inputs), inputs @ weight.T + bias, atol=1e-6)
+
+
+def test_noisy_layers_explore_in_place_of_epsilon_and_learn_their_noise():
+    learner, games = by_hand(toy("Mortal"), 160, algorithm="dqn", noisy=True, min_replay_size=100)
+    states = np.ones((50, 1, 1), np.float32)
+    assert set(learner.algorithm.network(states).preferences.argmax(1).tolist()) == {0, 1}
+    assert "epsilon" not in games[0]
+    assert learner.network.state_dict()["weights"]["head.actions.weight_deviation"].std() > 0
+
+
+def test_a_noisy_agent_is_evaluated_without_noise():
+    train(toy("Mortal"), algorithm="dqn", noisy=True, total_steps=16)
+    module = async_rl.load("run")._player.module
+    assert torch.equal(*(module(torch.ones(1, 1, 1))[0].preferences for _ in range(2)))
+
+
+@pytest.mark.parametrize(("shape", "gaps"), [("linear", [1, 0.5, 0.25, 0]), ("exponential", [1, 0.0909, 0.0218, 0])])
+def test_epsilon_falls_in_a_line_or_exponentially(shape, gaps):
+    settings = LearnerSettings(epsilon_annealing_shape=shape, epsilon_annealing_steps=100_000)
+    exploration, epsilons = Exploration(settings, [0.2], 2, np.random.default_rng(0)), []
+    for step in (0, 50_000, 75_000, 100_000, 10**9):
+        exploration.anneal_to(step)
+        epsilons.append(exploration.handlers[0].curr_rand_val)
+    assert epsilons == pytest.approx([0.2 + 0.8 * gap for gap in [*gaps, 0]], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("min_replay_size", "updates_per_step", "pushes"),
+    [(0, 1, 100), (61, 1, 40), (101, 1, 0), (0, 0.125, 12), (0, 2, 200)],
+)
+def test_learning_waits_for_the_least_replay_and_then_keeps_its_ratio(min_replay_size, updates_per_step, pushes):
+    keys = {"min_replay_size": min_replay_size, "updates_per_step": updates_per_step, "batch_size": 2}
+    learner, _ = by_hand(toy("Matching"), 100, algorithm="dqn", envs_per_learner=1, async_update_step=4, **keys)
+    assert learner.network.pushes.total() == pushes
+
+
+@pytest.mark.parametrize(
+    ("keys", "size"),
+    [
+        ({"optimizer": "adam", "adam_epsilon": 1}, 2 / (2 + 1)),
+        ({"optimizer": "rmsprop", "rmsprop_decay": 0.5, "rmsprop_epsilon": 7}, 2 / 3),
+        ({"optimizer": "centred_rmsprop", "rmsprop_decay": 0.5, "rmsprop_epsilon": 15}, 2 / 4),
+    ],
+)
+def test_each_optimizers_first_step(keys, size):
+    network = async_rl.make_network(async_rl.load_config(env=toy("Matching"), algorithm="dqn", **keys))
+    before = network.arrays["weights"].copy()
+    network.push(0, np.full_like(before, 2), rate=1, max_norm=None)
+    assert before - network.arrays["weights"] == pytest.approx(size, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "rates"),
+    [
+        ({"anneal_learning_rate": False}, [8, 8, 8, 8]),
+        ({}, [8, 6, 4, 2]),
+        (
+            {"anneal_learning_rate": False, "learning_rate_drop_steps": 30, "learning_rate_drop_factor": 0.25},
+            [8, 8, 2, 0.5],
+        ),
+    ],
+)
+def test_the_rate_is_constant_linear_or_stepped(keys, rates):
+    settings = LearnerSettings(learning_rate=8, total_steps=100, **keys)
+    assert [settings.learning_rate_at(step) for step in (0, 25, 50, 75)] == rates
+
+
+def test_the_options_combine_and_resume(backend):
+    keys = {"noisy": True, "prioritised_replay": True, "target_tau": 0.05, "q_loss": "squared", "n_steps": 2}
+    keys |= {"optimizer": "centred_rmsprop", "rmsprop_epsilon": 1e-4, "learning_rate_drop_steps": 50_000}
+    keys |= {"discount": 0.5, "min_replay_size": 100}
+    result = train(toy("Matching"), algorithm="dqn", backend=backend, num_learners=2, target_score=9.8, **keys)
+    assert result["status"] == "target_reached"
+    assert {"means", "squares", "target"} <= checkpoint()["network"].keys()
+    assert async_rl.resume("run", target_score=9.99, quiet=True)["status"] == "target_reached"
