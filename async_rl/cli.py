@@ -147,6 +147,30 @@ def tune(
     print(f"\n{tuning.table(speeds)}\n\nUse these overrides:\n{tuning.as_overrides(tuning.pick(speeds))}")
 
 
+@app.command()
+def sweep(
+    config: ConfigName,
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KEY=A,B]...",
+            help="Lists, ranges (0.9..0.99, log:1e-4..1e-2) or single values. env takes paper, atari5 and atari57.",
+        ),
+    ] = None,
+    draws: Annotated[int | None, typer.Option(min=1, help="Draws from the ranges.")] = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or auto.")] = None,
+) -> None:
+    """Train many runs, and rank them. Started again, it goes on."""
+    sitting = _sit_down()
+    from async_rl.running.display import plain_console
+    from async_rl.sweeping.sweep import sweep
+
+    sweep(config, values or [], draws, ray, sitting.interrupts, plain_console().print)
+    if sitting.interrupts.requested:
+        print("Saved. The same command goes on from here.")
+        raise typer.Exit(INTERRUPTED)
+
+
 def _sit_down() -> "Sitting":
     started = time.monotonic()
     interrupts = Interrupts().__enter__()  # for good: a second Ctrl-C must not spoil the exit

@@ -39,6 +39,9 @@ class Child:
         with closing(childs_end), _inheritance():
             self._process.start()
 
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
     def end(self) -> str:
         """Kills the process if it still runs, and says how it ended."""
         self._process.kill()

@@ -1,4 +1,4 @@
-"""Steps a second of bare emulation, async-rl and its peers, one after the other. SAC plays Pendulum; the rest, Breakout.
+"""Steps a second of bare emulation, async-rl and its peers, in turn. SAC plays Pendulum, and the rest Breakout.
 
 A step is one agent decision (4 frames), summed over all learners. Start-up is not counted.
 """

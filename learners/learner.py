@@ -101,8 +101,9 @@ class Learner:
         self.network.observe(rollout.states[:-1])
 
     def _rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
-        bounds = self.settings.reward_clip_vals
-        return np.multiply(rewards.clip(*bounds) if bounds else rewards, self.settings.reward_scale)
+        if self.settings.reward_clip_vals is not None:
+            rewards = rewards.clip(*self.settings.reward_clip_vals)
+        return rewards * self.settings.reward_scale
 
     def _anneal(self) -> None:
         if self.settings.random_policy:

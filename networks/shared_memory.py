@@ -45,6 +45,10 @@ class SharedCounter:
     def add(self, writer: int, amount: int) -> None:
         self._slots[writer] += amount
 
+    def add_from_outside(self, amount: int) -> None:
+        """For one more writer, who has no number: it uses the slot that holds the start."""
+        self._slots[-1] += amount
+
     def added_by(self, writer: int) -> int:
         return int(self._slots[writer])
 

@@ -6,7 +6,7 @@ import torch
 
 from networks.compiled.dense import DenseConvolution
 from networks.compiled.sparse import SparseConvolution
-from networks.passes import CompiledPass, PlainPass
+from networks.passes import CompiledPass, DevicePass, PlainPass, fastest_pass
 from networks.torsos import TORSOS, initialise_orthogonally
 
 SMALL = ("small", (4, 46, 46))
@@ -104,3 +104,27 @@ def test_the_small_network_sees_every_pixel():
     states = torch.rand(8, *SMALL[1]).mul(255).requires_grad_()
     torso(states).sum().backward()
     assert states.grad.abs().sum((0, 1)).all()
+
+
+def test_a_torso_on_a_device_gives_the_same_features_and_gradients_after_each_refresh():
+    """The device is a second copy in main memory, unless there is a GPU."""
+    torso, states = TORSOS["mlp"]((2, 3), layer_norm=True), np.arange(24, dtype=np.float32).reshape(4, 2, 3)
+    on_device = DevicePass(torso, "cuda" if torch.cuda.is_available() else "cpu")
+    for _ in range(2):
+        for _ in range(2):  # several losses may follow one pull
+            losses = [each.features(states).square().sum() for each in (on_device, PlainPass(torso))]
+            theirs, ours = (torch.autograd.grad(loss, list(torso.parameters())) for loss in losses)
+            assert all(torch.allclose(a, b, atol=1e-3) for a, b in zip(theirs, ours, strict=True))
+        torso.dense[0].weight.data += torch.linspace(0, 1, 6)
+        with torch.no_grad():
+            on_device.refresh()
+
+
+@pytest.mark.parametrize(
+    ("name", "has_gpu", "on_gpu"), [("nature", True, True), ("small", True, False), ("nature", False, False)]
+)
+def test_auto_takes_a_gpu_for_a_large_torso(name, has_gpu, on_gpu, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+    monkeypatch.setattr("networks.passes.DevicePass", lambda _, device: device)
+    torso = TORSOS[name]((4, 46, 46) if name == "small" else (4, 84, 84), False)
+    assert (fastest_pass(torso, "auto") == "cuda") == on_gpu

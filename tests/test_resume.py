@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import checkpoint, rows, same_tensors, summary, toy, train
 
 import async_rl
@@ -158,3 +159,14 @@ class Twice(nn.Sequential):
     train(toy("Matching"), network="twice.py:Twice", total_steps=1000)
     weights = checkpoint()["network"]["weights"]
     assert weights["torso.1.weight"].equal(weights["torso.2.weight"])
+
+
+def test_a_checkpoint_from_a_gpu_plays_and_resumes_without_one(matching_run, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    contents = checkpoint(matching_run)
+    contents["config"]["device"] = "cuda"
+    torch.save(contents, "gpu.pt")
+    assert async_rl.load("gpu.pt").evaluate(2)["mean"] > 5
+    with pytest.raises(async_rl.BadInput, match=r"device: is cuda, but torch .*; use device=cpu"):
+        async_rl.resume("gpu.pt", total_steps=7000)
+    assert async_rl.resume("gpu.pt", total_steps=7000, device="auto", quiet=True)["status"] == "finished"

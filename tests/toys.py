@@ -212,3 +212,12 @@ class ThreadCounting(Toy):
 class Transparent(Matching):
     def render(self):
         return np.dstack([super().render(), np.full((40, 60), 255, np.uint8)])
+
+
+class Gated(Matching):
+    """Crawls after its first steps, until a file appears."""
+
+    def play(self, action):
+        if self.lifetime > 200 and not Path("gate").exists():
+            time.sleep(0.05)
+        return super().play(action)

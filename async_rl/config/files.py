@@ -42,19 +42,27 @@ def read_file(path: Path) -> dict[str, Any]:
 
 
 def read_overrides(words: Iterable[str]) -> dict[str, Any]:
-    return _unique(map(_override, words), "on the command line")
+    return {key: read_value(key, text) for key, text in split_overrides(words).items()}
 
 
-def _override(word: str) -> tuple[str, Any]:
+def split_overrides(words: Iterable[str]) -> dict[str, str]:
+    return _unique(map(_split, words), "on the command line")
+
+
+def _split(word: str) -> tuple[str, str]:
     key, equals, text = (part.strip() for part in word.partition("="))
     if not key or not equals:
         raise BadInput(f"'{word}' should have the form key=value")
     if not text:
         raise BadInput(f"{key}: has no value; write {key}=null for none")
+    return key, text
+
+
+def read_value(key: str, text: str) -> Any:
     if not text.startswith("[") or key == "run_dir":
-        return key, _text_or_none(text)
+        return _text_or_none(text)
     try:
-        return key, _value(yaml.compose(text, yaml.SafeLoader))
+        return _value(yaml.compose(text, yaml.SafeLoader))
     except yaml.YAMLError as error:
         raise BadInput(f"{key}: {text} is no list, like [1, 2]") from error
 

@@ -10,7 +10,7 @@ import gymnasium
 import joblib
 from pydantic import TypeAdapter, ValidationError
 
-from async_rl import plugins
+from async_rl import plugins, ray_cluster
 from async_rl.config.defaults import FOLLOW_THE_COUNT, Kind, defaults
 from async_rl.config.files import find_config, read_file
 from async_rl.config.schema import Config
@@ -110,8 +110,8 @@ def _resolve(given: dict[str, Any]) -> Config:
     if "network" in values:
         with about_key("network"):
             values["network"] = _choice(values["network"], TORSOS)
-    if _is_auto(values.setdefault("num_learners", "auto")):
-        values["num_learners"] = _learners("auto")
+    if is_word(values.get("num_learners", "auto"), "auto"):
+        values["num_learners"] = _cores(values)
     if "noisy" in method.keys and _is_on(given.get("noisy")):
         implied["random_policy"] = False
 
@@ -156,6 +156,8 @@ def _unused(config: Config, method: type[Algorithm], kind: Kind) -> dict[str, st
             unused[key] = f"on {config.algorithm} without random_policy"
         elif key.startswith(("adam_", "rmsprop_")) and key.partition("_")[0] not in config.optimizer:
             unused[key] = f"on {config.optimizer}"
+        elif key in ("exchange_every_seconds", "max_staleness") and config.backend != "ray":
+            unused[key] = f"on the {config.backend} back end"
         elif key == "target_update_steps" and config.target_tau:
             unused.setdefault(key, "beside target_tau")
         elif key in _SWITCHES and not getattr(config, _SWITCHES[key]):
@@ -187,13 +189,17 @@ def _is_on(value: Any) -> bool:
         return False
 
 
-def _is_auto(value: Any) -> bool:
-    return str(value).strip().lower() == "auto"
+def is_word(value: Any, word: str) -> bool:
+    return str(value).strip().lower() == word
+
+
+def _cores(values: Mapping[str, Any]) -> int:
+    if is_word(values.get("backend"), "ray"):
+        return sum(node.cores for node in ray_cluster.connect(values.get("ray_address")))
+    return int(joblib.cpu_count())  # it knows about affinity and container quotas
 
 
 def _learners(value: Any) -> int:
-    if _is_auto(value):
-        return int(joblib.cpu_count())  # it knows about affinity and container quotas
     try:
         return TypeAdapter(Count).validate_python(value)
     except ValidationError:

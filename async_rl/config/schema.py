@@ -32,10 +32,10 @@ class Config(LearnerSettings):
     algorithm: str = "a3c"
     """`a3c`, `appo`, `one_step_q`, `one_step_sarsa`, `n_step_q`, `dqn`, `ddpg`, `td3`, `sac`, or a plug-in."""
 
-    backend: Annotated[Literal["process", "thread"], ANY_CASE] = "process"
-    """Run each learner in a `process` or a `thread`."""
+    backend: Annotated[Literal["process", "thread", "ray"], ANY_CASE] = "process"
+    """Run each learner in a `process` or a `thread`; or with `ray`, in processes all over a cluster."""
     num_learners: Count
-    """A number, or `auto` for the cores that this program may use."""
+    """A number, or `auto` for the cores that this program may use: with `ray`, the whole cluster's."""
     envs_per_learner: Count = 1
     """Environments that a learner steps with one forward pass."""
     max_seconds: Positive | None = None
@@ -58,6 +58,13 @@ class Config(LearnerSettings):
     """A learner that takes no step for this long counts as hung."""
     max_restarts: Whole = 3
     """How many killed or hung process learners are replaced in one sitting before the run fails."""
+
+    ray_address: Annotated[str, Field(min_length=1)] | None = None
+    """The head of a Ray cluster, as `host:port`. By default Ray joins a cluster on this machine, or starts one."""
+    exchange_every_seconds: Positive = 0.1
+    """Time between a node's exchanges with the parameter actor."""
+    max_staleness: Positive = 10
+    """Drop a node's update if the other nodes have merged more than this many each since its last exchange."""
 
     skip_frame: Count = 4
     """Frames in a step. The action is repeated, and the rewards are added up."""

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,22 @@ def confidence_interval(scores: Sequence[float]) -> list[float] | None:
     return [float(bound) for bound in np.percentile(means, [2.5, 97.5])]
 
 
+def interquartile_mean(values: Sequence[float]) -> float:
+    """The mean without the lowest and the highest quarter (Agarwal et al. 2021)."""
+    quarter = len(values) // 4
+    return float(np.mean(sorted(values)[quarter : len(values) - quarter]))
+
+
+@cache
+def atari_57() -> dict[str, tuple[float, float]]:
+    """Each game's random and human score."""
+    rows = csv.DictReader(_HUMAN_SCORES.read_text(encoding="utf-8").splitlines())
+    return {row["game"]: (float(row["random"]), float(row["human"])) for row in rows}
+
+
 def human_normalised(game: str, score: float) -> float | None:
     """0 for random play and 1 for the human tester, or None for a game outside Atari-57."""
-    for row in csv.DictReader(_HUMAN_SCORES.read_text(encoding="utf-8").splitlines()):
-        if row["game"] == game:
-            return (score - float(row["random"])) / (float(row["human"]) - float(row["random"]))
-    return None
+    if game not in atari_57():
+        return None
+    random, human = atari_57()[game]
+    return (score - random) / (human - random)

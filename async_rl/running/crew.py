@@ -1,7 +1,7 @@
 """Keeps a run's learners going: collects their messages, and notices those that die or hang."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 from typing import Any
@@ -30,10 +30,12 @@ class _Member:
 class Crew:
     """`states` has the latest state of each learner, from which a replacement goes on."""
 
-    def __init__(self, job: Job, states: dict[int, dict[str, Any]], warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, job: Job, learners: Iterable[int], states: dict[int, dict[str, Any]], warn: Callable[[str], None]
+    ) -> None:
         self._job, self._states, self._warn = job, states, warn
         self._members: dict[int, _Member] = {}
-        self._unstarted = list(range(job.config.num_learners))
+        self._unstarted = list(learners)
         self._last_check = time.monotonic()
         self._threaded = job.config.backend == "thread"  # a thread can be neither killed nor replaced
         self.restarts = 0
@@ -42,12 +44,12 @@ class Crew:
     def all_ready(self) -> bool:
         return not self._unstarted and all(member.ready for member in self._members.values())
 
-    def poll(self) -> Iterator[News]:
+    def poll(self, seconds: float = _TICK_SECONDS) -> Iterator[News]:
         """Waits a moment for messages. Raises RunFailed when the run cannot go on."""
         if self._unstarted and not self._job.run_state.done:  # one at a time, so that Ctrl-C is never kept waiting
             self._start(self._unstarted.pop(0))
         indices = {member.host.connection: index for index, member in self._members.items()}
-        ready = wait(list(indices), 0 if self._unstarted else _TICK_SECONDS)
+        ready = wait(list(indices), 0 if self._unstarted else min(seconds, _TICK_SECONDS))
         for connection, index in indices.items():
             if connection in ready:
                 yield from self._receive(index)
@@ -60,6 +62,12 @@ class Crew:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and any(m.ready or self._threaded for m in self._members.values()):
             yield from self.poll()
+
+    def network_state(self) -> dict[str, Any]:
+        return self._job.network.state_dict()
+
+    def summary(self) -> dict[str, Any]:
+        return {"restarts": self.restarts}
 
     def close(self) -> None:
         self._job.run_state.stop()

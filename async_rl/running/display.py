@@ -31,10 +31,15 @@ class _Console(Console):
             super().on_broken_pipe()
 
 
+def plain_console(quiet: bool = False) -> Console:
+    """It prints text as it is given."""
+    return _Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
 class Display:
     def __init__(self, config: Config, quiet: bool) -> None:
         self._config, self._quiet = config, quiet
-        self._console = _Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = plain_console(quiet)
         self._live = Live(console=self._console, auto_refresh=False) if self._console.is_interactive else None
         self._history: deque[tuple[float, int]] = deque(maxlen=10)  # (seconds, steps), for the present speed
         self._next_line = 0.0

@@ -37,4 +37,4 @@ class ThreadHost:
         return "ended"
 
 
-HOSTS: dict[str, Callable[..., Host]] = {"thread": ThreadHost, "process": Child}
+HOSTS: dict[str, Callable[..., Host]] = {"thread": ThreadHost, "process": Child, "ray": Child}

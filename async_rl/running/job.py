@@ -21,10 +21,11 @@ from networks.shared import SharedNetwork
 
 
 class Job:
-    def __init__(self, config: Config, network: SharedNetwork, run_state: RunState) -> None:
+    def __init__(self, config: Config, network: SharedNetwork, run_state: RunState, parts: bytes | None = None) -> None:
+        """`parts` are those of a job on another machine."""
         self.config, self.network, self.run_state = config, network, run_state
         # With cloudpickle, what a script or notebook defines reaches processes that never run that script.
-        self._parts = cloudpickle.dumps((EnvironmentFactory(config), algorithm_class(config.algorithm)))
+        self.parts = parts or cloudpickle.dumps((EnvironmentFactory(config), algorithm_class(config.algorithm)))
 
     def run(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
         try:
@@ -40,7 +41,7 @@ class Job:
         config = self.config
         use_one_core()
         plugins.import_sources(config.env, config.network, config.algorithm)
-        make_environments, algorithm = pickle.loads(self._parts)
+        make_environments, algorithm = pickle.loads(self.parts)
         seed = (config.seed, index, state["steps"] if state else 0)
         envs = make_environments(config.envs_per_learner, seed, threaded=config.backend == "thread")
         if config.record_best_games:

@@ -1,6 +1,8 @@
 """Takes a run's checkpoints."""
 
+from collections.abc import Callable
 from copy import deepcopy
+from typing import Any
 
 from async_rl.building import Interface
 from async_rl.config.schema import Config
@@ -8,12 +10,13 @@ from async_rl.running.crew import Diverged
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder
-from networks.shared import SharedNetwork
 
 
 class Keeper:
-    def __init__(self, folder: RunFolder, config: Config, interface: Interface, network: SharedNetwork) -> None:
-        self._folder, self._config, self._interface, self._network = folder, config, interface, network
+    def __init__(
+        self, folder: RunFolder, config: Config, interface: Interface, network_state: Callable[[], dict[str, Any]]
+    ) -> None:
+        self._folder, self._config, self._interface, self._network_state = folder, config, interface, network_state
         self._unsaved_best: Checkpoint | None = None
 
     def remember_best(self, progress: Progress) -> None:
@@ -34,7 +37,7 @@ class Keeper:
 
     def snapshot(self, progress: Progress) -> Checkpoint:
         # The copy is what gets checked, because the learners go on writing to the original.
-        checkpoint = Checkpoint(self._config, self._interface, self._network.state_dict(), deepcopy(progress))
+        checkpoint = Checkpoint(self._config, self._interface, self._network_state(), deepcopy(progress))
         if not checkpoint.is_finite():
             raise Diverged("the weights are not finite; a lower learning_rate may help")
         return checkpoint

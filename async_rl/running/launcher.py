@@ -11,6 +11,7 @@ from async_rl.building import Interface
 from async_rl.config.schema import Config
 from async_rl.errors import RunFailed
 from async_rl.running.charts import Charts
+from async_rl.running.cluster.fleet import Fleet
 from async_rl.running.crew import Crew, Diverged
 from async_rl.running.display import Display
 from async_rl.running.examiner import Examiner
@@ -62,9 +63,14 @@ class Launcher:
     ) -> None:
         self._folder, self._config, self._progress, self._sitting = folder, config, progress, sitting
         self._state = RunState(config.num_learners, progress.steps, config.total_steps)
-        self._keeper = Keeper(folder, config, interface, network)
         self.display = Display(config, sitting.quiet)
-        self._crew = Crew(Job(config, network, self._state), progress.learners, self.display.warn)
+        job = Job(config, network, self._state)
+        self._crew: Crew | Fleet = (
+            Fleet(job, interface, progress.learners, self.display.warn)
+            if config.backend == "ray"
+            else Crew(job, range(config.num_learners), progress.learners, self.display.warn)
+        )
+        self._keeper = Keeper(folder, config, interface, self._crew.network_state)
         self._origin = sitting.started - progress.seconds
         self._last_logged_step = progress.steps
         self._means: dict[str, float] = {}
@@ -169,7 +175,7 @@ class Launcher:
 
     def _salvage(self, error: BaseException) -> None:
         self._advance(timed=False)
-        with suppress(OSError, Diverged):  # the first error is the one to report
+        with suppress(OSError, RunFailed):  # the first error is the one to report
             if isinstance(error, Diverged):
                 self._keeper.save_best()
             else:
@@ -189,7 +195,7 @@ class Launcher:
             "steps_per_second": progress.steps_per_second,
             "time_shares": shares(progress.stage_seconds),
             "policy_lag": progress.policy_lag,
-            "restarts": self._crew.restarts,
+            **self._crew.summary(),
             "run_dir": self._config.run_dir,
             **details,
         }

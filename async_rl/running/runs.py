@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from async_rl import ray_cluster
 from async_rl.building import Interface, new_module, share, trial_environment
 from async_rl.config.resolve import amend
 from async_rl.config.schema import AGENT_KEYS, NETWORK_KEYS, Config
@@ -23,7 +24,7 @@ _ENDINGS = {"target_reached": "Reached the target", "finished": "Finished", "int
 
 def start_run(config: Config, sitting: Sitting) -> dict[str, Any]:
     module, interface = new_module(config)
-    check_resources(config, interface, config.num_learners)
+    _check_machines(config, interface)
     if config.warm_start is not None:
         with about_key("warm_start"):
             _warm_start(module, config, interface, Checkpoint.load(checkpoint_path(config.warm_start)))
@@ -41,7 +42,7 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) 
     _check_changes(checkpoint, config)
     with trial_environment(config) as environment:
         checkpoint.interface.check(environment, config.env)
-    check_resources(config, checkpoint.interface, config.num_learners)
+    _check_machines(config, checkpoint.interface)
     network = share(config, checkpoint.module())
     network.load_state_dict(checkpoint.network)
 
@@ -54,6 +55,13 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) 
         folder, progress.best_score = RunFolder.for_new_run(config), None  # the best weights stay behind
     with folder.claimed(fresh=not in_place):
         return _launch(folder, config, checkpoint.interface, network, progress, sitting)
+
+
+def _check_machines(config: Config, interface: Interface) -> None:
+    if config.backend == "ray":
+        ray_cluster.connect(config.ray_address)  # each node checks its own resources
+    else:
+        check_resources(config, interface, config.num_learners)
 
 
 def _check_changes(checkpoint: Checkpoint, config: Config) -> None:

@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,7 @@ _BOOKKEEPING = {
     "record_observations",
     "hang_seconds",
     "max_restarts",
+    "ray_address",
 }
 
 
@@ -86,18 +87,21 @@ def check_metrics(runs: Sequence[Run], metrics: Sequence[str]) -> None:
 
 
 def grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """The runs by label. A label has the keys that differ, less those that only follow from the algorithm."""
-    keys = [key for key in Config.model_fields if key not in _BOOKKEEPING]
-    differing = [key for key in keys if len({getattr(run.config, key) for run in runs}) > 1]
-    leading = [key for key in ("env", "algorithm", "num_learners") if key in differing]
-    families = defaultdict(list)
-    for run in runs:
-        families[tuple(getattr(run.config, key) for key in leading)].append(run)
-    shown = leading + [
-        key for key in differing if any(len({getattr(r.config, key) for r in each}) > 1 for each in families.values())
-    ]
+    """The runs by label, whatever their environment.
+
+    A label has the keys that differ within an environment, less those that only follow from the algorithm or the count.
+    """
+
+    def differing(keys: Iterable[str], among_runs_alike_in: Sequence[str]) -> list[str]:
+        families = defaultdict(list)
+        for run in runs:
+            families[tuple(getattr(run.config, key) for key in among_runs_alike_in)].append(run.config)
+        return [key for key in keys if any(len({getattr(c, key) for c in each}) > 1 for each in families.values())]
+
+    leading = ["algorithm", "num_learners"]
+    others = [key for key in Config.model_fields if key not in _BOOKKEEPING]
+    shown = differing(leading, ["env"]) + differing(others, ["env", *leading])
     groups = defaultdict(list)
     for run in runs:
-        label = ", ".join(f"{key}={getattr(run.config, key)}" for key in shown)
-        groups[label or f"{run.config.algorithm} on {run.config.env}"].append(run)
+        groups[", ".join(f"{key}={getattr(run.config, key)}" for key in shown) or run.config.algorithm].append(run)
     return groups

@@ -52,22 +52,26 @@ class RunFolder:
 
     @contextmanager
     def claimed(self, fresh: bool) -> Iterator[None]:
-        """Keeps other runs out. The system drops the lock when its holder dies."""
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise BadInput(f"run_dir: {self.path} is in use by a run that is still going") from None
-        except OSError as error:
-            raise BadInput(f"run_dir: cannot write to {self.path}: {error.strerror}") from error
-        try:
+        with locked(self.path):
             if fresh and any(file.exists() for file in (self.config, self.summary, self.episodes, self.latest)):
                 raise BadInput(f"run_dir: {self.path} already holds a run; resume it, or choose another folder")
             self.latest.parent.mkdir(exist_ok=True)
             yield
-        finally:
-            lock.release()
+
+    def files(self) -> list[Path]:
+        """All but the lock and files that are half written."""
+        return [path for path in self.path.rglob("[!.]*") if path.is_file()]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.read_summary().get("status") in ("target_reached", "finished")
+
+    def read_summary(self) -> dict[str, Any]:
+        """Empty while the run goes, and after a kill."""
+        try:
+            return dict(json.loads(self.summary.read_bytes())) if self.summary.exists() else {}
+        except (ValueError, TypeError) as error:
+            raise BadInput(f"{self.summary} is not as a run writes it: {error}") from error
 
     def write_config(self, config: Config) -> None:
         values = config.model_dump(mode="json")
@@ -77,6 +81,23 @@ class RunFolder:
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes a folder, and keeps other runs out. The system drops the lock when its holder dies."""
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise BadInput(f"run_dir: {folder} is in use by a run that is still going") from None
+    except OSError as error:
+        raise BadInput(f"run_dir: cannot write to {folder}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def checkpoint_path(run: str | Path, *, latest: bool = False) -> Path:

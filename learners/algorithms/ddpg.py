@@ -23,7 +23,8 @@ class DDPG(ActorCriticMethod):
         self._noise = ActionNoise(self.settings, (len(self.exploration.handlers), self.online.action_size), self.rng)
 
     def choose(self, preferences: Tensor) -> np.ndarray:
-        return np.add(super().choose(preferences), self._noise.draw()).clip(-1, 1)
+        noisy: np.ndarray = super().choose(preferences) + self._noise.draw()
+        return noisy.clip(-1, 1)
 
     def record(self, rollout: Rollout, t: int, step: Step) -> None:
         super().record(rollout, t, step)

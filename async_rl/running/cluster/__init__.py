@@ -1,0 +1,1 @@
+"""The `ray` back end: one run over several machines."""

@@ -1,0 +1,95 @@
+"""What runs on each node: a crew of process learners, and the exchanges that keep its weights near the others'."""
+
+import math
+import pickle
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from async_rl import plugins
+from async_rl.building import Interface, share
+from async_rl.config.schema import Config
+from async_rl.errors import BadInput, RunFailed
+from async_rl.ray_cluster import import_ray
+from async_rl.running.cluster.parameters import Reply, Update
+from async_rl.running.crew import Crew
+from async_rl.running.global_dict import RunState
+from async_rl.running.job import Job
+from async_rl.running.messages import News, Report
+from async_rl.running.resources import check_resources
+from networks.shared import SharedNetwork
+
+_SECONDS_BETWEEN_STATES = 5
+_SECONDS_TO_STOP = 2
+
+
+class Orders(NamedTuple):
+    config: Config
+    interface: Interface
+    network: bytes  # the module and the shared state; they can be unpickled only after the plug-ins are imported
+    parts: bytes
+    steps: int
+    learner_states: dict[int, dict[str, Any]]
+
+
+def run_node(name: str, learners: list[int], orders: Orders, parameters: Any) -> Exception | None:
+    """Returns any error, which Ray would otherwise wrap in one of its own."""
+    config, ray = orders.config, import_ray()
+    try:
+        check_resources(config, orders.interface, len(learners))
+        plugins.import_sources(config.env, config.network, config.algorithm)
+        module, state = pickle.loads(orders.network)
+        network, run_state = share(config, module), RunState(config.num_learners, orders.steps, config.total_steps)
+        network.load_state_dict(state)
+        link = Link(name, network, run_state, lambda update: ray.get(parameters.exchange.remote(update)))
+        job = Job(config, network, run_state, orders.parts)
+        with closing(Crew(job, learners, orders.learner_states, link.warn)) as crew:
+            while not run_state.done:
+                due = time.monotonic() + config.exchange_every_seconds
+                while (left := due - time.monotonic()) > 0 and not run_state.done:
+                    link.add_news(crew.poll(left))
+                link.exchange(crew.all_ready, state_age=min(_SECONDS_BETWEEN_STATES, config.checkpoint_every_seconds))
+            link.add_news(crew.finish(_SECONDS_TO_STOP))
+            link.exchange(ready=True, state_age=0)
+    except (BadInput, RunFailed) as error:
+        return error
+    return None
+
+
+class Link:
+    """A node's end of the exchanges. Its learners go on pushing meanwhile, and none of that is lost."""
+
+    def __init__(self, name: str, network: SharedNetwork, run_state: RunState, send: Callable[[Update], Reply]) -> None:
+        self._name, self._network, self._run_state, self._send = name, network, run_state, send
+        self._weights = network.arrays["weights"]
+        self._base, self._steps = self._weights.copy(), run_state.counter.total()
+        self._news: list[News | str] = []
+        self._seconds = self._staleness = 0.0
+        self._last_state = -math.inf
+
+    def warn(self, line: str) -> None:
+        self._news.append(line)
+
+    def add_news(self, news: Iterable[News]) -> None:
+        for message in news:
+            if isinstance(message, Report):
+                message.means.update(staleness=self._staleness, exchange_seconds=self._seconds)
+            self._news.append(message)
+
+    def exchange(self, ready: bool, state_age: float) -> None:
+        """The optimizer's state goes along if it was last sent `state_age` seconds ago, or more."""
+        started, state = time.monotonic(), None
+        if started - self._last_state >= state_age:
+            state, self._last_state = pickle.dumps(self._network.state_dict()), started
+        sent, steps = self._weights.copy(), self._run_state.counter.total()
+        news, self._news = self._news, []
+        reply = self._send(
+            Update(self._name, sent - self._base, steps - self._steps, news, state, ready, self._seconds)
+        )
+        self._weights += reply.weights - sent
+        self._run_state.counter.add_from_outside(reply.steps_elsewhere)
+        self._base, self._steps = reply.weights.copy(), steps + reply.steps_elsewhere
+        self._seconds, self._staleness = time.monotonic() - started, reply.staleness
+        if reply.stop:
+            self._run_state.stop()

@@ -1,0 +1,86 @@
+"""The runs of a sweep: each one's checked config, and its folder."""
+
+import hashlib
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from async_rl.config.defaults import FOLLOW_THE_COUNT
+from async_rl.config.files import find_config, read_file, read_value
+from async_rl.config.resolve import UnusedKeyWarning, is_word, load_config, validate
+from async_rl.config.schema import Config
+from async_rl.errors import BadInput
+from async_rl.paths import user_path
+from async_rl.storage.run_folder import RunFolder
+from async_rl.sweeping.grid import read_grid
+
+_LONGEST_NAME = 120
+
+
+@dataclass(frozen=True)
+class Trial:
+    point: dict[str, str]  # the swept keys' values, as they were typed
+    config: Config
+    folder: RunFolder
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    trials: list[Trial]
+
+
+def make_plan(source: str, words: list[str], draws: int | None, node_cores: list[int]) -> Plan:
+    """Checks every run before any starts. `num_learners: auto` shares the cores out over the runs."""
+    whole_keys = [key for key, field in Config.model_fields.items() if _is_whole(field.annotation)]
+    fixed, points = read_grid(words, draws, whole_keys)
+    path = find_config(source)
+    default = f"runs/sweep-{path.stem}-{_digest(sorted(map(str, fixed.items())), sorted(map(str, points)))}"
+    from_file = read_file(path)
+    folder = user_path(fixed.pop("run_dir", "") or from_file.get("run_dir") or default).resolve()
+    share = max(1, min(sum(node_cores) // len(points), max(node_cores)))
+
+    trials: dict[str, Trial] = {}
+    with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
+        for point in points:
+            overrides = {key: read_value(key, text) for key, text in (fixed | point).items()}
+            given, run = from_file | overrides, RunFolder(folder / _name(point))
+            if is_word(given.get("backend"), "ray"):
+                raise BadInput("backend: each run of a sweep stays on one machine; --ray spreads the runs over many")
+            is_auto = is_word(given.get("num_learners", "auto"), "auto")
+            overrides |= {"run_dir": run.path} | ({"num_learners": share} if is_auto else {})
+            config = load_config(path, **overrides)
+            follow_the_machine = {"num_learners", *(key for key in FOLLOW_THE_COUNT if key not in given)}
+            _check_earlier_run(run, config, ignored={"run_dir", *(follow_the_machine if is_auto else ())})
+            trials[run.path.name] = Trial(point, config, run)
+    for message in dict.fromkeys(str(warning.message) for warning in held_back):  # once, not for every run
+        warnings.warn(message, UnusedKeyWarning, stacklevel=2)
+    return Plan(folder, list(trials.values()))
+
+
+def _is_whole(annotation: Any) -> bool:
+    return annotation is int or any(map(_is_whole, get_args(annotation)))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+def _name(point: dict[str, str]) -> str:
+    """It does not depend on the order of the keys, and differs for any two points."""
+    name = ",".join(f"{key}={text}" for key, text in sorted(point.items())) or "run"
+    plain = re.sub(r"[^\w.,=+-]+", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    return name if plain == name else f"{plain}-{_digest(name)}"
+
+
+def _check_earlier_run(run: RunFolder, config: Config, ignored: set[str]) -> None:
+    if run.config.exists():
+        earlier = validate(read_file(run.config))
+        for key, value in config:
+            if key not in ignored and getattr(earlier, key) != value:
+                raise BadInput(
+                    f"run_dir: {run.path} holds a run with {key} {getattr(earlier, key)}, not {value};"
+                    " choose another folder for this sweep"
+                )

@@ -1,0 +1,145 @@
+import os
+import signal
+from math import log10
+from pathlib import Path
+
+import pytest
+from helpers import PATIENCE, is_gone, program, rows, summary, toy, wait_for
+
+import async_rl
+from async_rl.cli import run_command
+from async_rl.storage.run_folder import RunFolder
+from async_rl.sweeping import ranking
+from async_rl.sweeping.grid import read_grid
+from async_rl.sweeping.plan import make_plan
+from async_rl.sweeping.remote import Mirror
+
+
+def plan(words, draws=None, cores=(2,)):
+    return make_plan("pong", words.split(), draws, list(cores))
+
+
+def test_commas_split_only_outside_brackets():
+    fixed, points = read_grid(
+        ["frame_size=[40,44],[46,46]", "seed=1, 2,1", "adam_betas=[0.8,0.9]", "run_dir=a,b"], None, []
+    )
+    assert fixed == {"adam_betas": "[0.8,0.9]", "run_dir": "a,b"}
+    assert [list(point.values()) for point in points] == [
+        [size, seed] for size in ("[40,44]", "[46,46]") for seed in "12"
+    ]
+
+
+@pytest.mark.parametrize(("suite", "games"), [("paper", 5), ("Atari-5", 5), ("atari57", 57), ("paper,pong,alien", 6)])
+def test_suites_name_real_games(suite, games):
+    assert len({trial.config.env for trial in plan(f"env={suite}").trials}) == games
+
+
+def test_draws_fill_their_range_and_come_again_in_the_same_order():
+    configs = [trial.config for trial in plan("learning_rate=log:1e-4..1e-2 async_update_step=4..9", 200).trials]
+    exponents = sorted(log10(config.learning_rate) for config in configs)
+    assert [exponents[0], exponents[100], exponents[-1]] == pytest.approx([-4, -3, -2], abs=0.15)
+    assert {config.async_update_step for config in configs} == set(range(4, 10))
+    fewer = plan("async_update_step=4..9 learning_rate=log:1e-4..1e-2", 3).trials
+    assert [trial.config.learning_rate for trial in fewer] == [config.learning_rate for config in configs[:3]]
+
+
+@pytest.mark.parametrize(
+    ("words", "cores", "learners"),
+    [("seed=1,2,3", [2], 1), ("seed=1,2", [16], 8), ("seed=1,2", [4] * 8, 4), ("seed=1,2 num_learners=3", [2], 3)],
+)
+def test_runs_share_the_cores(words, cores, learners):
+    assert {trial.config.num_learners for trial in plan(words, cores=cores).trials} == {learners}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("seed=1,2 learning_rate=1e-3,fast", "learning_rate: should be a number"),
+        ("seed=1, 2", "'2' should have the form key=value"),
+        ("seed=1,", "seed: has an empty value"),
+        ("learning_rate=1e-4..1e-2", "--draws N and a range"),
+        ("learning_rate=log:0..1 --draws 2", "stay above 0"),
+        ("seed=1,2 backend=ray", "--ray spreads"),
+    ],
+)
+def test_bad_input_is_refused_before_any_run_starts(words, message, capsys):
+    assert run_command(["sweep", "pong", *words.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not list(Path().iterdir())
+
+
+def test_the_same_command_finds_the_same_folder_and_another_sweeps_folder_is_refused():
+    assert plan("seed=1,2 discount=0.9").folder == plan("discount=0.9 seed=2,1").folder != plan("seed=1,2").folder
+    first = plan("seed=1,2 discount=0.9 run_dir=sweep").trials[0]
+    first.folder.path.mkdir(parents=True)
+    first.folder.write_config(first.config)
+    assert len(plan("seed=1,2,3 discount=0.90 run_dir=sweep", cores=[64]).trials) == 3
+    with pytest.raises(async_rl.BadInput, match=r"discount 0\.9, not 0\.8"):
+        plan("seed=1,2 discount=0.8 run_dir=sweep")
+
+
+def ranked(words, summaries):
+    results = []
+    for trial, each in zip(plan(words).trials, summaries, strict=True):
+        trial.folder.path.mkdir(parents=True)
+        trial.folder.write_summary({"status": "finished", "steps": 1000} | each)
+        results.append(ranking.Result.of(trial, {}))
+    return [line.split() for line in ranking.table(ranking.ranked(results)).splitlines()[1:]]
+
+
+def test_over_games_settings_are_ranked_by_human_normalised_scores():
+    pong, breakout = (lambda share: {"score": -20.7 + 35.3 * share}), (lambda share: {"score": 1.7 + 28.8 * share})
+    lucky, steady = [pong(0), pong(0.1), breakout(0.3), breakout(10)], [pong(0.5), pong(0.5), breakout(1), breakout(1)]
+    table = ranked("discount=0.8,0.9 env=pong,breakout seed=1,2", lucky + steady)
+    assert table == [["1", "0.9", "4", "75.0%", "75.0%"], ["2", "0.8", "4", "260.0%", "20.0%"]]
+
+
+def test_runs_that_reach_a_target_are_ranked_by_their_steps_and_failed_ones_come_last():
+    won = {"status": "target_reached"}
+    summaries = [
+        {"status": "failed", "score": 30},
+        {"score": 17},
+        won | {"score": 19, "steps": 900},
+        won | {"score": 18, "steps": 500},
+    ]
+    assert [row[1] for row in ranked("discount=0.6,0.7,0.8,0.9", summaries)] == ["0.9", "0.8", "0.7", "0.6"]
+
+
+def test_a_mirror_sends_only_what_has_changed():
+    here, there = RunFolder("here"), RunFolder("there")
+    source, copy = Mirror(here), Mirror(there)
+    here.games.mkdir(parents=True)
+    for path in (here.episodes, here.games / "old.npz", here.path / ".lock"):
+        path.write_text("1")
+    copy.apply(source.changes())
+    (here.games / "old.npz").rename(here.games / "new.npz")
+    copy.apply(changes := source.changes())
+    assert changes == {"games/old.npz": None, "games/new.npz": b"1"}
+    assert {path.name for path in there.path.rglob("*.*")} == {"episodes.csv", "new.npz"}
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_broken_off_sweep_skips_what_is_finished_and_resumes_the_rest(how):
+    """Of three runs, one is short, one fails, and one waits for a file before it can end."""
+    names = {name: toy(name) for name in ("Matching", "Raising", "Gated")}
+    arguments = ["sweep", "pong", f"env={','.join(names.values())}", "total_steps=3000", "num_learners=1"]
+    arguments += ["backend=thread", "envs_per_learner=1", "checkpoint_every_seconds=0.1", "run_dir=sweep"]
+    short, _, gated = (trial.folder for trial in make_plan("pong", arguments[2:], None, [2]).trials)
+    with program(*arguments) as sweep:
+        wait_for(lambda: short.is_finished and len(rows(gated.path)) > 20)
+        family = sweep.children(recursive=True)
+        os.kill(sweep.pid, how)
+        assert sweep.wait(PATIENCE) == (130 if how == signal.SIGINT else -9)
+        wait_for(lambda: all(map(is_gone, family)))
+    finished, first_game = short.summary.stat().st_mtime_ns, rows(gated.path)[0]
+
+    Path("gate").touch()
+    with program(*arguments) as sweep:
+        output, errors = sweep.communicate(timeout=PATIENCE)
+    assert (sweep.returncode, errors) == (1, "error: 1 of 3 runs failed; the same command tries them again\n")
+    assert f"Resuming {gated.path.name}" in output
+    assert (short.summary.stat().st_mtime_ns, rows(gated.path)[0]) == (finished, first_game)
+    assert summary(gated.path)["steps"] >= 3000
+    assert [row["status"] for row in rows("sweep", "results.csv")] == ["finished", "finished", "failed"]
+    assert "the cartridge fell out" in rows("sweep", "results.csv")[-1]["error"]
+    assert Path("sweep/curves.png").exists()
