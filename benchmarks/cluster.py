@@ -1,4 +1,4 @@
-"""Pong on two real Ray nodes of one core each, beside two process learners; and a sweep on those nodes. It needs root."""
+"""Pong on two real Ray nodes of one core each, beside two process learners; and a sweep on them. It needs root."""
 
 import argparse
 import subprocess

@@ -8,44 +8,40 @@ import json
 import signal
 import subprocess
 from pathlib import Path
-from typing import NamedTuple
+from statistics import fmean
+
+from joblib import cpu_count
 
 from async_rl.showing.curves import Run
 from async_rl.showing.plot import plot
 from async_rl.storage.progress import SCORE_WINDOW
 from async_rl.storage.run_folder import RunFolder
+from benchmarks.emulation import bare_steps_per_second
+from benchmarks.experiments import EXPERIMENTS, PUBLISHED, Experiment
 from benchmarks.program import PROGRAM
 
-
-class Experiment(NamedTuple):
-    arguments: str
-    score: float  # the table says when this was first reached
-    seeds: tuple[int, ...]
-    figure: str | None = None
-    stops: int = 0  # times that the run gets a Ctrl-C and is resumed
-
-
 SECONDS_BETWEEN_STOPS = 45
-EXPERIMENTS = {
-    "breakout": Experiment("breakout target_score=150", 150, (1, 2), "breakout"),
-    "breakout_q": Experiment("breakout_q target_score=75", 75, (1,)),
-    "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1,)),
-    "pong": Experiment("pong target_score=18", 18, (1,), "pong"),
-    "pong_resumed": Experiment("pong target_score=18", 18, (1,), stops=5),
-    "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1,), "pong"),
-    "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1,), "pong"),
-    "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1,), "pong"),
-}
+SECONDS_OF_EMULATION = 6
 
 
-def is_over(folder: RunFolder) -> bool:
-    return folder.summary.exists() and json.loads(folder.summary.read_text())["status"] not in ("interrupted", "failed")
+def emulation_speeds(folder: RunFolder, game: str | None = None) -> list[float]:
+    """The speeds of bare emulation that are kept beside a run. With a game, one more is measured first."""
+    path = folder.path.with_suffix(".emulation.json")
+    speeds: list[float] = json.loads(path.read_text()) if path.exists() else []
+    if game:
+        speeds.append(bare_steps_per_second(game, cpu_count(), SECONDS_OF_EMULATION))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(speeds))
+    return speeds
 
 
 def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
+    if folder.is_finished:
+        return folder
+    emulation_speeds(folder, experiment.beside_emulation)
     start = [*experiment.arguments.split(), f"seed={seed}", f"run_dir={folder.path}"]
     for seconds in [*[SECONDS_BETWEEN_STOPS] * experiment.stops, None]:
-        if not is_over(folder):
+        if not folder.is_finished:
             with subprocess.Popen(
                 [*PROGRAM, *(["resume", str(folder.path)] if folder.latest.exists() else start)]
             ) as run:
@@ -53,17 +49,21 @@ def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
                     run.wait(seconds)
                 except subprocess.TimeoutExpired:
                     run.send_signal(signal.SIGINT)
-    if not is_over(folder):
+    if not folder.is_finished:
         raise SystemExit(f"{folder.path} did not finish")
+    emulation_speeds(folder, experiment.beside_emulation)
     return folder
 
 
 def table_row(experiment: Experiment, seed: int, folder: RunFolder) -> str:
-    run, summary = Run(folder.path), json.loads(folder.summary.read_text())
+    run, summary = Run(folder.path), folder.read_summary()
     (steps, scores), (seconds, _) = run.curve("score", by_time=False), run.curve("score", by_time=True)
     hits = [game for game in range(SCORE_WINDOW - 1, len(scores)) if scores[game] >= experiment.score]
-    reached = f"{steps[hits[0]] / 1e6:.2f}M, {seconds[hits[0]]:.0f} s" if hits else "not reached"
-    ending = f"{summary['score']:.1f} at {summary['steps'] / 1e6:.2f}M"
+    reached = f"{steps[hits[0]]:,.0f} steps, {seconds[hits[0]]:.0f} s" if hits else "not reached"
+    ending = f"{summary['score']:.1f} at {summary['steps']:,}"
+    if speeds := emulation_speeds(folder):
+        took, bare = summary["seconds"], fmean(speeds)
+        ending += f"; {took:.0f} s × {bare:,.0f} bare steps/s = {took * bare:,.0f}"
     stops = f", stopped and resumed {experiment.stops} times" if experiment.stops else ""
     return f"| `{experiment.arguments}`{stops} | {seed} | {experiment.score:g} | {reached} | {ending} |"
 
@@ -84,7 +84,7 @@ def main() -> None:
             if experiment.figure:
                 figures.setdefault(experiment.figure, []).append(folder.path)
     for figure, runs in figures.items():
-        plot(runs, options.figures / f"{figure}.png")
+        plot(runs, options.figures / f"{figure}.png", marks=PUBLISHED)
     print(*lines, sep="\n")
 
 
