@@ -27,8 +27,8 @@ class LearnerSettings(BaseModel):
     """The rate at step 0."""
     anneal_learning_rate: bool = True
     """Lower the rate in a straight line, to 0 at `total_steps`."""
-    learning_rate_drop_steps: Count | None = None
-    """Drop the rate each time that this many steps have passed, on top of any annealing."""
+    learning_rate_drop_steps: tuple[Count, ...] = Field((), examples=[(1_000_000, 2_000_000)])
+    """A list of steps at each of which the rate drops, on top of any annealing."""
     learning_rate_drop_factor: Fraction = 0.5
     """What each drop multiplies the rate by."""
     max_gradient_norm: Positive | None = 40
@@ -133,7 +133,7 @@ class LearnerSettings(BaseModel):
 
     def learning_rate_at(self, step: int) -> float:
         left = max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1
-        drops = step // self.learning_rate_drop_steps if self.learning_rate_drop_steps else 0
+        drops = sum(step >= drop for drop in self.learning_rate_drop_steps)
         return self.learning_rate * left * self.learning_rate_drop_factor**drops
 
     def importance_exponent_at(self, step: int) -> float:

@@ -52,7 +52,7 @@ class Categorical(Greedy, Stochastic):
 
     def sample(self, rng: np.random.Generator) -> Tensor:
         noisy = self.preferences.numpy() + rng.gumbel(size=self.preferences.shape)  # the Gumbel-max trick
-        return torch.from_numpy(noisy.argmax(-1))
+        return torch.as_tensor(noisy.argmax(-1))
 
     def log_chances(self, actions: Tensor) -> Tensor:
         return self.preferences.log_softmax(-1).gather(-1, actions.unsqueeze(-1)).squeeze(-1)

@@ -135,5 +135,7 @@ def test_on_two_real_nodes_a_sweep_comes_back_and_a_run_outlives_a_node_and_its_
 
     saved = checkpoint()
     assert saved["network"]["pushes"] > 0
-    result = async_rl.resume("run", backend="thread", total_steps=saved["progress"]["steps"] + 800, quiet=True)
+    result = async_rl.resume(
+        "run", backend="thread", ray_address=None, total_steps=saved["progress"]["steps"] + 800, quiet=True
+    )
     assert result["score"] > 8

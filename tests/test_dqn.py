@@ -155,7 +155,7 @@ def test_each_optimizers_first_step(keys, size):
         ({"anneal_learning_rate": False}, [8, 8, 8, 8]),
         ({}, [8, 6, 4, 2]),
         (
-            {"anneal_learning_rate": False, "learning_rate_drop_steps": 30, "learning_rate_drop_factor": 0.25},
+            {"anneal_learning_rate": False, "learning_rate_drop_steps": [50, 60], "learning_rate_drop_factor": 0.25},
             [8, 8, 2, 0.5],
         ),
     ],
@@ -167,7 +167,7 @@ def test_the_rate_is_constant_linear_or_stepped(keys, rates):
 
 def test_the_options_combine_and_resume(backend):
     keys = {"noisy": True, "prioritised_replay": True, "target_tau": 0.05, "q_loss": "squared", "n_steps": 2}
-    keys |= {"optimizer": "centred_rmsprop", "rmsprop_epsilon": 1e-4, "learning_rate_drop_steps": 50_000}
+    keys |= {"optimizer": "centred_rmsprop", "rmsprop_epsilon": 1e-4, "learning_rate_drop_steps": [50_000]}
     keys |= {"discount": 0.5, "min_replay_size": 100}
     result = train(toy("Matching"), algorithm="dqn", backend=backend, num_learners=2, target_score=9.8, **keys)
     assert result["status"] == "target_reached"

@@ -156,7 +156,7 @@ def _unused(config: Config, method: type[Algorithm], kind: Kind) -> dict[str, st
             unused[key] = f"on {config.algorithm} without random_policy"
         elif key.startswith(("adam_", "rmsprop_")) and key.partition("_")[0] not in config.optimizer:
             unused[key] = f"on {config.optimizer}"
-        elif key in ("exchange_every_seconds", "max_staleness") and config.backend != "ray":
+        elif key in ("ray_address", "exchange_every_seconds", "max_staleness") and config.backend != "ray":
             unused[key] = f"on the {config.backend} back end"
         elif key == "target_update_steps" and config.target_tau:
             unused.setdefault(key, "beside target_tau")
