@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -32,8 +33,10 @@ def connect(address: str | None) -> list[Node]:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         ours = signal.getsignal(signal.SIGTERM)
         try:
+            if address not in (None, "auto", "local"):
+                _knock(str(address))
             ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as error:
+        except (OSError, ValueError) as error:
             raise BadInput(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from error
         finally:
             if signal.getsignal(signal.SIGTERM) is not ours:  # Ray's handler would exit without saving
@@ -44,6 +47,14 @@ def connect(address: str | None) -> list[Node]:
         raise BadInput("the Ray cluster has no node with a core")
     nodes = [Node(node["NodeID"], node["NodeManagerAddress"], int(node["Resources"]["CPU"])) for node in living]
     return sorted(nodes, key=lambda node: (node.id != here, node.address))
+
+
+def _knock(address: str) -> None:
+    """Ray would try a dead address for minutes, deaf to Ctrl-C."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdigit() and int(port) < 2**16) or "/" in host:
+        raise ValueError("an address is auto, or the head's host and port, as in head:6379")
+    socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
 
 
 def on_node(node_id: str) -> Any:

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -85,6 +86,14 @@ def test_without_ray_asking_for_it_names_the_extra(command, monkeypatch, capsys)
     assert run_command(command.split()) == 2
     assert "async-rl[ray]" in capsys.readouterr().err
     assert not list(Path().iterdir())
+
+
+def test_a_dead_or_misspelt_address_is_refused_at_once(capsys):
+    with socket.socket() as ours:  # bound, so that nothing else can listen there
+        ours.bind(("127.0.0.1", 0))
+        for address, cause in [("{}:{}".format(*ours.getsockname()), "refused"), ("head", "host and port")]:
+            assert run_command(["pong", "backend=ray", f"ray_address={address}"]) == 2
+            assert cause in capsys.readouterr().err
 
 
 def test_nothing_else_imports_ray():

@@ -61,7 +61,7 @@ class Config(LearnerSettings):
 
     ray_address: Annotated[str, Field(min_length=1)] | None = None
     """The head of a Ray cluster, as `host:port`. By default Ray joins a cluster on this machine, or starts one."""
-    exchange_every_seconds: Positive = 0.1
+    exchange_every_seconds: Positive = 0.2
     """Time between a node's exchanges with the parameter actor."""
     max_staleness: Positive = 10
     """Drop a node's update if the other nodes have merged more than this many each since its last exchange."""

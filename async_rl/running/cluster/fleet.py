@@ -12,7 +12,8 @@ from async_rl.building import Interface
 from async_rl.errors import RunFailed
 from async_rl.ray_cluster import Node, connect, import_ray, on_node
 from async_rl.running.cluster.node import Orders, run_node
-from async_rl.running.cluster.parameters import Parameters, Tally
+from async_rl.running.cluster.parameters import Tally
+from async_rl.running.cluster.wire import ParameterActor
 from async_rl.running.job import Job
 from async_rl.running.messages import News, Report
 
@@ -104,7 +105,7 @@ class Fleet:
     def _start(self) -> None:
         ray, job = self._ray, self._job
         here = on_node(ray.get_runtime_context().get_node_id())
-        actor = ray.remote(Parameters).options(num_cpus=0, scheduling_strategy=here)
+        actor = ray.remote(ParameterActor).options(num_cpus=0, scheduling_strategy=here)
         network = cloudpickle.dumps((job.network.new_module(), job.network.state_dict()))
         orders = Orders(job.config, self._interface, network, job.parts, job.run_state.counter.total(), self._states)
         names = [node.id for node in self._shares]

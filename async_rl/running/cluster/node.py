@@ -5,13 +5,14 @@ import pickle
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 from async_rl import plugins
 from async_rl.building import Interface, share
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput, RunFailed
-from async_rl.ray_cluster import import_ray
+from async_rl.running.cluster import wire
 from async_rl.running.cluster.parameters import Reply, Update
 from async_rl.running.crew import Crew
 from async_rl.running.global_dict import RunState
@@ -35,14 +36,14 @@ class Orders(NamedTuple):
 
 def run_node(name: str, learners: list[int], orders: Orders, parameters: Any) -> Exception | None:
     """Returns any error, which Ray would otherwise wrap in one of its own."""
-    config, ray = orders.config, import_ray()
+    config = orders.config
     try:
         check_resources(config, orders.interface, len(learners))
         plugins.import_sources(config.env, config.network, config.algorithm)
         module, state = pickle.loads(orders.network)
         network, run_state = share(config, module), RunState(config.num_learners, orders.steps, config.total_steps)
         network.load_state_dict(state)
-        link = Link(name, network, run_state, lambda update: ray.get(parameters.exchange.remote(update)))
+        link = Link(name, network, run_state, partial(wire.send, parameters))
         job = Job(config, network, run_state, orders.parts)
         with closing(Crew(job, learners, orders.learner_states, link.warn)) as crew:
             while not run_state.done:
