@@ -33,9 +33,10 @@ def main() -> None:
     with two_nodes() as (head, second):
         sweep = [*PROGRAM, *SWEEP.split(), f"run_dir={options.runs / 'sweep'}", f"--ray={ray_address(head)}"]
         subprocess.run(head.command(*sweep), check=True)
-        killed = training("ray, killed", "backend=ray", f"ray_address={ray_address(head)}")
+        seconds = folders["ray"].read_summary()["seconds"]
+        killed = training("ray, killed", "backend=ray", f"ray_address={ray_address(head)}", f"max_seconds={seconds}")
         with subprocess.Popen(head.command(*killed)):
-            time.sleep(folders["ray"].read_summary()["seconds"] / 2)
+            time.sleep(seconds / 2)
             second.kill()
 
     for name, folder in folders.items():
