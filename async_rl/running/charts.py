@@ -12,7 +12,11 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from async_rl.running.messages import Report
 from async_rl.storage.progress import Progress, shares
 
-_GROUPS = {"learning_rate": "schedule", "epsilon": "schedule", "policy_lag": "speed"}
+_GROUPS = {
+    "learning_rate": "schedule",
+    "epsilon": "schedule",
+    **dict.fromkeys(("policy_lag", "staleness", "exchange_seconds"), "speed"),
+}
 
 
 class Charts:
