@@ -1,8 +1,8 @@
 """The two ways in which a command fails, and help with wording them."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from difflib import SequenceMatcher
 
 
 class BadInput(ValueError):
@@ -15,9 +15,9 @@ class RunFailed(RuntimeError):
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about a misspelt word, or nothing if no choice is near."""
-    spellings = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.lower(), spellings, n=1)
-    return f"; did you mean {spellings[matches[0]]}?" if matches else ""
+    likeness = {choice: SequenceMatcher(None, choice.lower(), word.lower()).ratio() for choice in choices}
+    best = max(likeness, key=likeness.__getitem__, default="")  # of equals, the first
+    return f"; did you mean {best}?" if likeness.get(best, 0) >= 0.6 else ""
 
 
 @contextmanager

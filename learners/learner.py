@@ -103,7 +103,7 @@ class Learner:
     def _rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
         if self.settings.reward_clip_vals is not None:
             rewards = rewards.clip(*self.settings.reward_clip_vals)
-        return rewards * self.settings.reward_scale
+        return np.asarray(rewards * self.settings.reward_scale)
 
     def _anneal(self) -> None:
         if self.settings.random_policy:

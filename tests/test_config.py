@@ -112,7 +112,7 @@ def test_each_shipped_config_loads_by_name_without_a_warning(path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [name for name, each in ALGORITHMS.items() if "discrete" in each.action_spaces])
 def test_breakout_yaml_holds_nothing_particular_to_its_game_or_algorithm(algorithm):
     changed = load_config("breakout", env="seaquest", algorithm=algorithm)
     assert changed == load_config(env="seaquest", algorithm=algorithm, total_steps=changed.total_steps)

@@ -26,6 +26,5 @@ def send(actor: Any, update: Update) -> Reply:
     count = math.ceil(update.change.nbytes / _PIECE_BYTES)
     pieces = np.array_split(update.change, count if count <= _MOST_PIECES else 1)
     call = actor.exchange_in_pieces.options(num_returns=1 + len(pieces))
-    reply: Reply
     reply, *pieces = import_ray().get(call.remote(update._replace(change=_SENT_APART), *pieces))
-    return reply._replace(weights=np.concatenate(pieces))
+    return Reply(np.concatenate(pieces), *reply[1:])
