@@ -36,6 +36,7 @@ class SharedNetwork:
         names = ["weights", *optimizer.statistics, *["target"] * target]
         self._memory = {name: SharedArray(size, np.float32) for name in names}
         self._last_target_sync = SharedArray(1, np.int64)
+        self._target_copies = SharedArray(1, np.int64)
         self.num_learners = num_learners
         self._pushes = {group: SharedCounter(num_learners) for group in self.spans if group != FROZEN}
         self.__setstate__({})
@@ -95,7 +96,13 @@ class SharedNetwork:
             return False
         last_sync[0] = step
         self.arrays["target"][:] = self.arrays["weights"]
+        self._target_copies.array[0] += 1
         return True
+
+    @property
+    def target_copies(self) -> int:
+        """It changes when a copy is complete."""
+        return int(self._target_copies.array[0])
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of everything, by parameter name. Its `weights` are a state dict for the module."""

@@ -25,12 +25,14 @@ class Member:
     """A node without Ray or learners. `meanwhile` happens while its update is on the way."""
 
     def __init__(self, name, parameters):
-        self.network = async_rl.make_network(async_rl.load_config(env=toy("Matching"), num_learners=1))
+        self.network = async_rl.make_network(
+            async_rl.load_config(env=toy("Matching"), num_learners=1, normalise_observations=True)
+        )
         self.weights, self.state = self.network.arrays["weights"], RunState(1, steps=100, total_steps=1000)
         self.weights[:] = 0
         self.meanwhile = lambda: None
         self.link = Link(
-            name, self.network, self.state, lambda update: self.meanwhile() or parameters().exchange(update)
+            name, 2, self.network, self.state, lambda update: self.meanwhile() or parameters().exchange(update)
         )
 
     def learn(self, change):
@@ -72,6 +74,22 @@ def test_a_change_that_is_too_stale_is_dropped(pair, lead, weight, dropped):
     assert second.exchange()[0] == first.exchange()[0] == weight
     tally = parameters.bulletin(stop=False).tally
     assert (tally.dropped, tally.highest_staleness) == (dropped, 0 if dropped else 2)
+
+
+def test_a_change_without_a_step_is_merged_too(pair):
+    first, second, _ = pair
+    first.weights += 1
+    assert first.exchange() == second.exchange() == (1, 100)
+
+
+def test_observation_statistics_are_averaged_over_the_nodes(pair):
+    first, second, _ = pair
+    for member, states in [(first, [3, 5]), (second, [5, 7])]:
+        member.network.observe(np.float32(states).repeat(2).reshape(2, 1, 1, 2))
+    for member in (first, second, first):
+        member.exchange()
+    merged = first.network.state_dict()["weights"]
+    assert (merged["torso.mean"].tolist(), merged["torso.variance"].tolist()) == ([[5, 5]], [[1, 1]])
 
 
 def test_learners_are_spread_by_the_nodes_sizes():

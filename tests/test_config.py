@@ -9,8 +9,9 @@ from helpers import ROOT, program, toy, train
 from async_rl import BadInput, load_config
 from async_rl.cli import run_command
 from async_rl.config.files import SHIPPED, read_overrides
-from async_rl.config.resolve import UnusedKeyWarning, amend
+from async_rl.config.resolve import amend
 from async_rl.config.schema import Config
+from async_rl.config.unused import UnusedKeyWarning
 from learners.algorithms import ALGORITHMS
 
 CLEAN = "env: breakout\nalgorithm: a3c\nlearning_rate: 0.0001\ntotal_steps: 80000000\n"

@@ -151,3 +151,9 @@ def test_learners_share_the_observation_statistics_and_the_checkpoint_keeps_them
     assert torso.count > 19_000  # two updates at one moment can count as one
     torso.inner = torch.nn.Flatten(0)
     assert torso(torch.arange(3.0).reshape(3, 1, 1)).tolist() == pytest.approx([-(1.5**0.5), 0, 1.5**0.5], abs=0.02)
+
+
+def test_a_warm_start_that_would_take_nothing_is_refused():
+    train(toy("Aiming"), total_steps=8, **keys_for("sac"))
+    with pytest.raises(async_rl.BadInput, match=r"warm_start: .* flat has no other weights"):
+        train(toy("Aiming"), total_steps=8, warm_start="run", run_dir="other", **keys_for("td3"))

@@ -78,6 +78,19 @@ def test_the_same_command_finds_the_same_folder_and_another_sweeps_folder_is_ref
         plan("seed=1,2 discount=0.8 run_dir=sweep")
 
 
+def test_a_key_that_gains_values_keeps_its_runs_and_the_order_of_keys_is_nothing():
+    assert plan("seed=1,2 discount=0.9,0.8").folder == plan("discount=0.8,0.9 seed=1,2").folder
+    for trial in plan("seed=1 discount=0.8,0.9 run_dir=sweep").trials:
+        trial.folder.path.mkdir(parents=True)
+        trial.folder.write_config(trial.config)
+    names = [trial.folder.path.name for trial in plan("seed=1,2 discount=0.8,0.9 run_dir=sweep").trials]
+    assert names == ["discount=0.8", "discount=0.9", "discount=0.8,seed=2", "discount=0.9,seed=2"]
+
+
+def test_a_sweep_of_a_runs_own_config_stays_out_of_that_run(matching_run):
+    assert make_plan(str(matching_run / "config.yaml"), ["seed=1,2"], None, [2]).folder.parent == Path.cwd() / "runs"
+
+
 def ranked(words, summaries):
     results = []
     for trial, each in zip(plan(words).trials, summaries, strict=True):
@@ -103,6 +116,11 @@ def test_runs_that_reach_a_target_are_ranked_by_their_steps_and_failed_ones_come
         won | {"score": 18, "steps": 500},
     ]
     assert [row[1] for row in ranked("discount=0.6,0.7,0.8,0.9", summaries)] == ["0.9", "0.8", "0.7", "0.6"]
+
+
+def test_one_lucky_run_does_not_lift_a_setting_that_fails():
+    summaries = [{"status": "failed"}, {"score": 101}, {"score": 100}, {"score": 100}]
+    assert [row[1] for row in ranked("discount=0.8,0.9 seed=1,2", summaries)] == ["0.9", "0.8"]
 
 
 def test_a_mirror_sends_only_what_has_changed():

@@ -41,6 +41,12 @@ def read_file(path: Path) -> dict[str, Any]:
     return _unique(((str(key.value), _value(node)) for key, node in root.value), f"in {path}")
 
 
+def read_config(path: Path) -> dict[str, Any]:
+    """The keys to start a run from. A run's own config starts another like it, in another folder."""
+    is_a_runs = path.name == "config.yaml" and path.with_name("episodes.csv").exists()
+    return {key: value for key, value in read_file(path).items() if not (is_a_runs and key == "run_dir")}
+
+
 def read_overrides(words: Iterable[str]) -> dict[str, Any]:
     return {key: read_value(key, text) for key, text in split_overrides(words).items()}
 

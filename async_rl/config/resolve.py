@@ -12,8 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from async_rl import plugins, ray_cluster
 from async_rl.config.defaults import FOLLOW_THE_COUNT, Kind, defaults
-from async_rl.config.files import find_config, read_file
+from async_rl.config.files import find_config, read_config
 from async_rl.config.schema import Config
+from async_rl.config.unused import UnusedKeyWarning, unused_keys
+from async_rl.config.validation import validate
 from async_rl.environments.gym import action_bounds, is_picture
 from async_rl.environments.names import gymnasium_spec, parse_atari
 from async_rl.errors import BadInput, about_key, nearest
@@ -26,16 +28,6 @@ ConfigSource = str | Path | Mapping[str, Any] | Config | None
 
 _NAME_KEYS = ("env", "algorithm", "network")
 _FAMILY_BY_HEAD = {"policy": "a3c", "q": "n_step_q", "deterministic": "td3", "squashed_gaussian": "sac"}
-_ATARI_KEYS = {"sticky_actions", "full_action_space", "noop_max", "press_fire", "life_loss_ends_return"}
-_SWITCHES = {
-    "priority_exponent": "prioritised_replay",
-    "importance_exponent": "prioritised_replay",
-    "learning_rate_drop_factor": "learning_rate_drop_steps",
-}
-
-
-class UnusedKeyWarning(UserWarning):
-    pass
 
 
 def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
@@ -43,10 +35,8 @@ def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
     folders = [Path.cwd()]
     if isinstance(source, str | Path):
         path = find_config(source)
-        given = read_file(path)
+        given = read_config(path)
         folders.insert(0, path.parent)
-        if path.name == "config.yaml" and path.with_name("episodes.csv").exists():
-            given.pop("run_dir", None)  # a run's own config starts another run like it
     else:
         given = dict(source or {})
     given = {key: str(value) if isinstance(value, Path) else value for key, value in (given | overrides).items()}
@@ -85,14 +75,6 @@ def algorithm_class(name: str) -> type[Algorithm]:
     return found
 
 
-def validate(values: Mapping[str, Any]) -> Config:
-    """Checks a whole set of keys, and reports all that is wrong at once."""
-    try:
-        return Config.model_validate(values)
-    except ValidationError as error:
-        raise BadInput("\n".join(dict.fromkeys(_describe(problem, values) for problem in error.errors()))) from None
-
-
 def _resolve(given: dict[str, Any]) -> Config:
     if "env" not in given:
         validate({"num_learners": 1, **given})  # raises, and names any misspelt key too
@@ -111,14 +93,17 @@ def _resolve(given: dict[str, Any]) -> Config:
         with about_key("network"):
             values["network"] = _choice(values["network"], TORSOS)
     if is_word(values.get("num_learners", "auto"), "auto"):
-        values["num_learners"] = _cores(values)
+        values["num_learners"] = int(joblib.cpu_count())  # it knows about affinity and container quotas
+        if is_word(values.get("backend"), "ray"):
+            address = validate(defaults(kind, _family(method), 1) | values).ray_address  # before Ray is touched
+            values["num_learners"] = sum(node.cores for node in ray_cluster.connect(address))
     if "noisy" in method.keys and _is_on(given.get("noisy")):
         implied["random_policy"] = False
 
     base = defaults(kind, _family(method), _learners(values["num_learners"])) | implied
     config = validate(base | values)
     usual = {key: base.get(key, field.default) for key, field in Config.model_fields.items()}
-    ignored = {key: why for key, why in _unused(config, method, kind).items() if getattr(config, key) != usual[key]}
+    ignored = {key: why for key, why in unused_keys(config, method, kind).items() if getattr(config, key) != usual[key]}
     for key, why in ignored.items():
         warnings.warn(f"{key}: has no effect {why}", UnusedKeyWarning, stacklevel=3)
     return validate(dict(config) | {key: usual[key] for key in ignored})
@@ -137,32 +122,6 @@ def _family(method: type[Algorithm]) -> str:
     """The shipped algorithm whose defaults suit this one."""
     names = {shipped: name for name, shipped in ALGORITHMS.items()}
     return next((names[ancestor] for ancestor in method.__mro__ if ancestor in names), _FAMILY_BY_HEAD[method.head])
-
-
-def _unused(config: Config, method: type[Algorithm], kind: Kind) -> dict[str, str]:
-    """The keys that make no difference to this run, each with the reason."""
-    special = {key for algorithm in ALGORITHMS.values() for key in algorithm.keys}
-    unused = dict.fromkeys(sorted(special - method.keys), f"on {config.algorithm}")
-    for key in Config.model_fields:
-        if (key in _ATARI_KEYS and kind.frames != "atari") or (key == "pixels" and kind.frames == "atari"):
-            unused[key] = f"on {config.env}"
-        elif key in ("frame_size", "crop_rows", "subtract_background") and kind.frames == "vectors":
-            unused[key] = "without pictures"
-        elif key == "normalise_observations" and kind.frames != "vectors":
-            unused[key] = "on pictures"
-        elif (key, kind.actions) in (("random_policy", "continuous"), ("head_units", "discrete")):
-            unused[key] = f"on {kind.actions} actions"
-        elif "epsilon_annealing" in key and not config.random_policy:
-            unused[key] = f"on {config.algorithm} without random_policy"
-        elif key.startswith(("adam_", "rmsprop_")) and key.partition("_")[0] not in config.optimizer:
-            unused[key] = f"on {config.optimizer}"
-        elif key in ("ray_address", "exchange_every_seconds", "max_staleness") and config.backend != "ray":
-            unused[key] = f"on the {config.backend} back end"
-        elif key == "target_update_steps" and config.target_tau:
-            unused.setdefault(key, "beside target_tau")
-        elif key in _SWITCHES and not getattr(config, _SWITCHES[key]):
-            unused.setdefault(key, f"without {_SWITCHES[key]}")
-    return unused
 
 
 def _text(value: Any) -> str:
@@ -193,31 +152,8 @@ def is_word(value: Any, word: str) -> bool:
     return str(value).strip().lower() == word
 
 
-def _cores(values: Mapping[str, Any]) -> int:
-    if is_word(values.get("backend"), "ray"):
-        return sum(node.cores for node in ray_cluster.connect(values.get("ray_address")))
-    return int(joblib.cpu_count())  # it knows about affinity and container quotas
-
-
 def _learners(value: Any) -> int:
     try:
         return TypeAdapter(Count).validate_python(value)
     except ValidationError:
         return 1
-
-
-def _describe(problem: Any, values: Mapping[str, Any]) -> str:
-    message = str(problem["msg"]).removeprefix("Value error, ").removeprefix("Input ")
-    if not problem["loc"]:
-        return message
-    key = str(problem["loc"][0])
-    if problem["type"] == "extra_forbidden":
-        return f"{key}: is no config key{nearest(key, Config.model_fields)}"
-    if key not in values:
-        return f"{key}: is missing"
-    if problem["type"] in ("tuple_type", "too_short", "too_long", "missing"):
-        field = Config.model_fields[key]
-        message = f"should be a list like {list(field.examples[0] if field.examples else field.default)}"
-    value = values[key]
-    shown = "nothing" if value is None else f"[{', '.join(map(str, value))}]" if isinstance(value, list) else value
-    return f"{key}: {message}{' or auto' * (key == 'num_learners')} (got {shown})"

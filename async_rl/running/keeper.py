@@ -24,8 +24,8 @@ class Keeper:
         self._unsaved_best = self.snapshot(progress)
 
     def save(self, progress: Progress) -> None:
-        latest = self.snapshot(progress)
         self.save_best()  # first, so that latest.pt never boasts a best score that best.pt lacks
+        latest = self.snapshot(progress)
         latest.save(self._folder.latest)
         if progress.best_score is None:
             latest.save(self._folder.best)

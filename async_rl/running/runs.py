@@ -6,7 +6,7 @@ from typing import Any
 
 from async_rl import ray_cluster
 from async_rl.building import Interface, new_module, share, trial_environment
-from async_rl.config.resolve import amend
+from async_rl.config.resolve import algorithm_class, amend
 from async_rl.config.schema import AGENT_KEYS, NETWORK_KEYS, Config
 from async_rl.errors import BadInput, about_key
 from async_rl.running.display import clock, number
@@ -88,6 +88,8 @@ def _launch(
     say(f"{config.algorithm} on {config.env}: {learners} × {config.envs_per_learner} environments, in {folder.path}")
     if first_step:
         say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
+    if "min_replay_size" in algorithm_class(config.algorithm).keys and config.min_replay_size:
+        say(f"Learning begins once replay is filled, at step {first_step + config.min_replay_size:,}")
     summary = launcher.run()
     # There is no speed if the run ended before all its learners had started.
     speed = f", at {summary['steps_per_second']:,.0f} steps/s" if summary["steps_per_second"] else ""
@@ -106,6 +108,8 @@ def _warm_start(module: Network, config: Config, interface: Interface, source: C
     same_head = interface.action_names == source.interface.action_names and repr(module.head) == repr(
         source.module().head
     )
+    if not same_head and not any(each.requires_grad for each in module.torso.parameters()):
+        raise BadInput(f"its head is for other actions or another algorithm, and {config.network} has no other weights")
     for name in sorted({*ours, *theirs}):
         if (name.startswith("head.") and not same_head) or (
             name.endswith(".background") and config.env != source.config.env

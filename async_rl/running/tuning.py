@@ -49,7 +49,8 @@ def measure(
     speeds: dict[Setting, list[float]] = {each: [] for each in settings}
     for number, setting in enumerate(settings * _ROUNDS, 1):
         with tempfile.TemporaryDirectory(prefix="async-rl-tune-") as folder:
-            summary = start_run(trials[setting].model_copy(update={"run_dir": folder}), sitting)
+            # A trial is short, and a replay method must be timed while it learns.
+            summary = start_run(trials[setting].model_copy(update={"run_dir": folder, "min_replay_size": 0}), sitting)
         if summary["status"] == "interrupted":
             raise KeyboardInterrupt
         speeds[setting].append(summary["steps_per_second"])

@@ -10,8 +10,8 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from async_rl.config.files import read_file
-from async_rl.config.resolve import validate
 from async_rl.config.schema import Config
+from async_rl.config.validation import validate
 from async_rl.errors import BadInput, nearest
 from async_rl.paths import user_path
 from async_rl.storage.progress import SCORE_WINDOW

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from async_rl.building import Interface, build_module
-from async_rl.config.resolve import validate
 from async_rl.config.schema import Config
+from async_rl.config.validation import validate
 from async_rl.errors import BadInput
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.progress import Progress

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from async_rl.config.resolve import validate
 from async_rl.config.schema import Config
+from async_rl.config.validation import validate
 from async_rl.environments.recorder import RecordedGame
 from async_rl.errors import BadInput
 from async_rl.storage.atomic import write_atomically

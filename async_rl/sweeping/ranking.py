@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -61,22 +60,23 @@ def ranked(results: Sequence[Result]) -> list[Setting]:
 def _judge(results: list[Result], over_games: bool) -> tuple[tuple[float, ...], dict[str, str]]:
     scored = [result for result in results if result.summary["score"] is not None]
     columns = {"runs": str(len(results)) if scored == results else f"{len(scored)} of {len(results)}"}
+    share = len(scored) / len(results)  # it counts first, or a rate that mostly diverges could win by one lucky run
     if not scored:
-        return (-math.inf,), columns
+        return (share,), columns
     if over_games:
         by_game = defaultdict(list)
         for trial, summary in scored:
             by_game[trial.config.env].append(summary["human_normalised"])
         middle = interquartile_mean([share for shares in by_game.values() for share in shares])
         columns |= {"human-normalised median": f"{median(map(fmean, by_game.values())):.1%}"}
-        return (len(by_game), middle), columns | {"interquartile mean": f"{middle:.1%}"}
+        return (share, middle), columns | {"interquartile mean": f"{middle:.1%}"}
     scores = [summary["score"] for _, summary in scored]
     columns |= {"score": number(fmean(scores)), "lowest": number(min(scores)), "highest": number(max(scores))}
     # Runs that stop at a target all score about the same, and the steps that they took tell them apart.
     steps = [summary["steps"] for _, summary in scored if summary["status"] == "target_reached"]
     if steps:
         columns |= {"reached target": str(len(steps)), "at step": f"{fmean(steps):,.0f}"}
-    return (len(steps) / len(results), -fmean(steps) if steps else fmean(scores)), columns
+    return (share, len(steps) / len(results), -fmean(steps) if steps else fmean(scores)), columns
 
 
 def table(settings: Sequence[Setting]) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from async_rl.config.files import read_file
-from async_rl.config.resolve import validate
 from async_rl.config.schema import Config
+from async_rl.config.validation import validate
 from async_rl.ray_cluster import import_ray
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.run_folder import RunFolder

@@ -15,7 +15,7 @@ class Target:
 
     def __init__(self, algorithm: Algorithm) -> None:
         self._shared, self._settings, self._online = algorithm.shared, algorithm.settings, algorithm.network
-        self.network = self._online
+        self.network, self._copies_seen = self._online, self._shared.target_copies
         if self._settings.wants_target_network:
             environments = len(algorithm.exploration.handlers)
             self.network = LocalNetwork(self._shared, environments, "target", algorithm.rng, self._settings.device)
@@ -24,11 +24,12 @@ class Target:
         """Call this once for each update, with the global counter."""
         if self._settings.target_tau:
             self._shared.blend_target(self._settings.target_tau)
+            self.network.pull()
         elif self._settings.target_update_steps:
             self._shared.sync_target(step, self._settings.target_update_steps)
-        else:
-            return
-        self.network.pull()
+            if (copies := self._shared.target_copies) != self._copies_seen:
+                self._copies_seen = copies
+                self.network.pull()
 
     def best_q(self, states: np.ndarray) -> Tensor:
         """The value of each state's best action; with `double_q`, of the one that the learner thinks best."""

@@ -1,5 +1,6 @@
 """The launcher's side of a run on a cluster: it starts the nodes, and notices those that are lost."""
 
+import math
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from async_rl.running.job import Job
 from async_rl.running.messages import News, Report
 
 _TICK_SECONDS = 0.25
+_SECONDS_TO_START = 60
 
 
 def spread(learners: int, nodes: Sequence[Node]) -> dict[Node, list[int]]:
@@ -40,6 +42,7 @@ class Fleet:
         self._parameters: Any = None
         self._tasks: dict[Any, Node] = {}
         self._ready: set[str] = set()
+        self._ready_by = math.inf
         self._tally, self._lost_nodes, self._restarts = Tally(), 0, 0
 
     @property
@@ -62,6 +65,11 @@ class Fleet:
             if isinstance(message, Report):
                 self._states[message.learner] = message.state
             yield message
+        if time.monotonic() > self._ready_by:
+            self._ready_by = math.inf
+            for node in self._tasks.values():
+                if node.id not in self._ready:
+                    self._warn(f"node {node.address} has not started yet; it waits if other Ray work has its cores")
         if not self._tasks and not self._job.run_state.done:
             raise RunFailed("every node is lost")
 
@@ -107,8 +115,9 @@ class Fleet:
         here = on_node(ray.get_runtime_context().get_node_id())
         actor = ray.remote(ParameterActor).options(num_cpus=0, scheduling_strategy=here)
         network = cloudpickle.dumps((job.network.new_module(), job.network.state_dict()))
-        orders = Orders(job.config, self._interface, network, job.parts, job.run_state.counter.total(), self._states)
-        names = [node.id for node in self._shares]
+        names, steps = [node.id for node in self._shares], job.run_state.counter.total()
+        orders = Orders(job.config, self._interface, network, job.parts, steps, len(names), self._states)
+        self._ready_by = time.monotonic() + _SECONDS_TO_START
         self._parameters = actor.remote(job.network.arrays["weights"], names, job.config.max_staleness)
         for node, learners in self._shares.items():
             needs = {"num_cpus": min(len(learners), node.cores), "scheduling_strategy": on_node(node.id)}

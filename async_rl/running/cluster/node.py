@@ -19,6 +19,7 @@ from async_rl.running.global_dict import RunState
 from async_rl.running.job import Job
 from async_rl.running.messages import News, Report
 from async_rl.running.resources import check_resources
+from networks.network import FROZEN
 from networks.shared import SharedNetwork
 
 _SECONDS_BETWEEN_STATES = 5
@@ -31,6 +32,7 @@ class Orders(NamedTuple):
     network: bytes  # the module and the shared state; they can be unpickled only after the plug-ins are imported
     parts: bytes
     steps: int
+    nodes: int
     learner_states: dict[int, dict[str, Any]]
 
 
@@ -43,7 +45,7 @@ def run_node(name: str, learners: list[int], orders: Orders, parameters: Any) ->
         module, state = pickle.loads(orders.network)
         network, run_state = share(config, module), RunState(config.num_learners, orders.steps, config.total_steps)
         network.load_state_dict(state)
-        link = Link(name, network, run_state, partial(wire.send, parameters))
+        link = Link(name, orders.nodes, network, run_state, partial(wire.send, parameters))
         job = Job(config, network, run_state, orders.parts)
         with closing(Crew(job, learners, orders.learner_states, link.warn)) as crew:
             while not run_state.done:
@@ -61,8 +63,11 @@ def run_node(name: str, learners: list[int], orders: Orders, parameters: Any) ->
 class Link:
     """A node's end of the exchanges. Its learners go on pushing meanwhile, and none of that is lost."""
 
-    def __init__(self, name: str, network: SharedNetwork, run_state: RunState, send: Callable[[Update], Reply]) -> None:
+    def __init__(
+        self, name: str, nodes: int, network: SharedNetwork, run_state: RunState, send: Callable[[Update], Reply]
+    ) -> None:
         self._name, self._network, self._run_state, self._send = name, network, run_state, send
+        self._nodes = nodes
         self._weights = network.arrays["weights"]
         self._base, self._steps = self._weights.copy(), run_state.counter.total()
         self._news: list[News | str] = []
@@ -85,9 +90,10 @@ class Link:
             state, self._last_state = pickle.dumps(self._network.state_dict()), started
         sent, steps = self._weights.copy(), self._run_state.counter.total()
         news, self._news = self._news, []
-        reply = self._send(
-            Update(self._name, sent - self._base, steps - self._steps, news, state, ready, self._seconds)
-        )
+        change = sent - self._base
+        if FROZEN in self._network.spans:  # observation statistics: their sum over the nodes would overshoot
+            change[self._network.spans[FROZEN]] /= self._nodes
+        reply = self._send(Update(self._name, change, steps - self._steps, news, state, ready, self._seconds))
         self._weights += reply.weights - sent
         self._run_state.counter.add_from_outside(reply.steps_elsewhere)
         self._base, self._steps = reply.weights.copy(), steps + reply.steps_elsewhere

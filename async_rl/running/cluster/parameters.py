@@ -63,7 +63,7 @@ class Parameters:
     def exchange(self, update: Update) -> Reply:
         version, steps = self._last_seen[update.node]
         staleness = (self._version - version) / max(1, len(self._last_seen) - 1)
-        if update.steps:  # a node that is still starting has nothing to merge
+        if update.steps or update.change.any():  # a node that is still starting has nothing to merge
             self._merge(update, staleness)
         elsewhere, self._steps = self._steps - steps, self._steps + update.steps
         self._last_seen[update.node] = self._version, self._steps
