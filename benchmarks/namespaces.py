@@ -41,6 +41,7 @@ class Machine:
         """A command line that runs on this machine, in the present folder."""
         enter = ["nsenter", f"--target={self.pid}", "--net", "--pid", "--mount", f"--wd={Path.cwd()}"]
         variables = [f"HOME={self._home}", f"RAY_TMPDIR={self._home}", "RAY_USAGE_STATS_ENABLED=0"]
+        variables.append("RAY_worker_niceness=0")  # by default, any other work on the core starves Ray's workers
         variables.append(f"PYTHONPATH={Path(__file__).resolve().parents[1]}")
         return [*enter, "env", *variables, "taskset", "--cpu-list", str(self._core), *map(str, arguments)]
 

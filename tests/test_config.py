@@ -109,6 +109,8 @@ def test_a_key_that_the_algorithm_does_not_use_gets_a_warning(algorithm, key):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("path", sorted(SHIPPED.rglob("*.yaml")), ids=lambda path: str(path.relative_to(SHIPPED)))
 def test_each_shipped_config_loads_by_name_without_a_warning(path):
+    if "half_cheetah" in str(path):
+        pytest.importorskip("mujoco", reason="it is an optional extra")
     assert load_config(path.relative_to(SHIPPED).with_suffix("")) == load_config(path)
 
 
@@ -168,3 +170,11 @@ def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source,
 def test_a_slip_of_the_fingers_gets_a_message(arguments, message, capsys):
     assert run_command(arguments) == 2
     assert message in capsys.readouterr().err
+
+
+def test_without_mujoco_its_config_names_what_to_install(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("gymnasium.envs.mujoco")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "mujoco", None)
+    with pytest.raises(BadInput, match=r"pip install .*\[mujoco\]"):
+        load_config("control/half_cheetah")
