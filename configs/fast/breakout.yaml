@@ -1,4 +1,4 @@
-# The quickest way that we know to 400 on Breakout. It departs from the published protocol: see docs/results.md.
+# A quick way to a high score on Breakout. It departs from the published protocol: see docs/results.md.
 env: breakout
 algorithm: appo
 total_steps: 6_000_000 # add target_score=400 to stop sooner

@@ -1,4 +1,4 @@
-# The quickest way that we know to a score of 18 on Pong. It departs from the published protocol: see docs/results.md.
+# A quick way to a score of 18 on Pong. It departs from the published protocol: see docs/results.md.
 env: pong
 algorithm: appo
 total_steps: 2_000_000 # add target_score=18 to stop sooner
