@@ -109,10 +109,12 @@ def build_module(config: Config, interface: Interface) -> Network:
 def share(config: Config, module: Network) -> SharedNetwork:
     rmsprop = RMSProp if config.optimizer == "rmsprop" else CentredRMSProp
     optimizer: Optimizer = rmsprop(config.rmsprop_decay, config.rmsprop_epsilon)
-    if config.optimizer == "adam":
+    if config.optimizer in ("adam", "soap"):
         optimizer = Adam(config.adam_betas, config.adam_epsilon)
     target = "target_update_steps" in algorithm_class(config.algorithm).keys and config.wants_target_network
-    return SharedNetwork(module, optimizer, target=target, num_learners=config.num_learners)
+    return SharedNetwork(
+        module, optimizer, target=target, num_learners=config.num_learners, rotate=config.optimizer == "soap"
+    )
 
 
 def _head(config: Config, interface: Interface, features: int) -> Head:

@@ -10,23 +10,33 @@ import torch
 from torch import Tensor
 
 from networks import normaliser
+from networks.eigenbases import Eigenbases
 from networks.network import FROZEN, MAIN, Network
 from networks.optimizers import Optimizer, norm
 from networks.shared_memory import SharedArray, SharedCounter
 
 
 class SharedNetwork:
-    """Weights, optimizer statistics and an optional target network: flat, in shared memory, without a lock."""
+    """Weights, optimizer statistics and an optional target network: flat, in shared memory, without a lock.
 
-    def __init__(self, module: Network, optimizer: Optimizer, *, target: bool, num_learners: int) -> None:
+    With `rotate`, the optimizer works in the eigenbases of the gradients, which makes Adam SOAP.
+    """
+
+    def __init__(
+        self, module: Network, optimizer: Optimizer, *, target: bool, num_learners: int, rotate: bool = False
+    ) -> None:
         # As bytes, or multiprocessing would move the module's tensors to named shared memory.
         self._blueprint = cloudpickle.dumps(module)
         self._optimizer = optimizer
         self._shapes: dict[str, tuple[int, ...]] = {}
         self.spans: dict[str, slice] = {}  # where each group of parameters lies in the flat arrays
+        self._eigenbases: dict[str, Eigenbases] = {}
         size = 0
         for group, parameters in module.groups().items():
-            self._shapes |= {name: tuple(parameter.shape) for name, parameter in parameters.items()}
+            shapes = {name: tuple(parameter.shape) for name, parameter in parameters.items()}
+            if rotate and group != FROZEN:
+                self._eigenbases[group] = Eigenbases(shapes)
+            self._shapes |= shapes
             self.spans[group] = slice(size, size := sum(map(math.prod, self._shapes.values())))
         self._is_normalised = isinstance(module.torso, normaliser.Normalised)
         # A layer that is used twice has a second name in a state dict.
@@ -75,7 +85,14 @@ class SharedNetwork:
         weights, *statistics = (
             self.arrays[name][self.spans[group]] for name in ("weights", *self._optimizer.statistics)
         )
-        self._optimizer.step(weights, gradient, statistics, scale, rate, self._pushes[group].total())
+        count = self._pushes[group].total()
+        if eigenbases := self._eigenbases.get(group):
+            eigenbases.follow(gradient, scale, count)
+            change = np.zeros_like(weights)
+            self._optimizer.step(change, eigenbases.rotated(gradient), statistics, scale, rate, count)
+            weights += eigenbases.rotated(change, back=True)
+        else:
+            self._optimizer.step(weights, gradient, statistics, scale, rate, count)
         return length
 
     def observe(self, states: np.ndarray) -> None:
@@ -109,6 +126,8 @@ class SharedNetwork:
         copies = {name: self.by_name(flat.copy()) for name, flat in self.arrays.items()}
         copies["weights"] = {name: copies["weights"][first] for name, first in self._first_names.items()}
         copies["weights"] |= {name: torch.tensor(buffer) for name, buffer in self._buffers.items()}
+        if self._eigenbases:
+            copies["eigenbases"] = {name: view.clone() for name, view in self._eigenbasis_views().items()}
         pushes = {_pushes_key(group): counter.total() for group, counter in self._pushes.items()}
         return {**copies, **pushes, "last_target_sync": int(self._last_target_sync.array[0])}
 
@@ -116,8 +135,13 @@ class SharedNetwork:
         """Restores all but the module's buffers, which never change. No learner may be running."""
         for name in self.arrays:
             self._write(name, state[name])
+        for name, view in self._eigenbasis_views().items():
+            view.copy_(state["eigenbases"][name])
         self._pushes = {group: SharedCounter(self.num_learners, state[_pushes_key(group)]) for group in self._pushes}
         self._last_target_sync.array[0] = state["last_target_sync"]
+
+    def _eigenbasis_views(self) -> dict[str, Tensor]:
+        return {name: view for eigenbases in self._eigenbases.values() for name, view in eigenbases.views().items()}
 
     def _write(self, array: str, tensors: dict[str, Tensor]) -> None:
         for name, view in self.by_name(self.arrays[array]).items():

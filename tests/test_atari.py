@@ -150,3 +150,21 @@ def test_a_game_may_end_during_its_no_ops_or_right_after_a_lost_life(monkeypatch
         steps = random_game(games, rng)
         endings.add(tuple(bool(step.terminal[0]) for step in steps[-2:]))
     assert endings == {(True, True), (True,)}
+
+
+def test_a_choice_of_actions_plays_as_those_actions_do(backend):
+    whole, part = (atari(backend=backend, noop_max=0, **keys) for keys in ({}, {"actions": ["left", " Right"]}))
+    assert part.action_names == ["LEFT", "RIGHT"]
+    whole.restart(0), part.restart(0)
+    for action in np.random.default_rng(0).integers(2, size=60):  # FIRE still starts each life
+        same = whole.action_names.index(part.action_names[action])
+        assert (part.step(np.array([action])).frames == whole.step(np.array([same])).frames).all()
+
+
+@pytest.mark.parametrize(
+    ("actions", "message"),
+    [(["UP"], "among this game's NOOP, FIRE, RIGHT, LEFT, but has UP"), (["fire", "FIRE"], "twice"), ([], "actions")],
+)
+def test_a_wrong_choice_of_actions_is_named(actions, message):
+    with pytest.raises(async_rl.BadInput, match=message):
+        atari(actions=actions)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from learners.field_types import ANY_CASE, Count, Decay, Fraction, Positive, Real, Whole
 from learners.settings import LearnerSettings
@@ -19,7 +19,18 @@ NETWORK_KEYS = (
     "normalise_observations",
     "noisy",
 )
-AGENT_KEYS = ("env", "algorithm", "full_action_space", "dueling", "head_units", "twin_critics", *NETWORK_KEYS)
+AGENT_KEYS = (
+    "env",
+    "algorithm",
+    "full_action_space",
+    "actions",
+    "dueling",
+    "head_units",
+    "twin_critics",
+    *NETWORK_KEYS,
+)
+
+ActionName = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 
 
 def _square_if_one_number(size: Any) -> Any:
@@ -80,6 +91,8 @@ class Config(LearnerSettings):
     """Atari: the chance that a frame repeats the last frame's action. A `-v5` or `-v0` id makes the default 0.25."""
     full_action_space: bool = False
     """Atari: all 18 actions, or only those that the game uses."""
+    actions: Annotated[tuple[ActionName, ...], Field(min_length=1)] | None = Field(None, examples=[("NOOP", "FIRE")])
+    """Atari: let the agent choose from only these of the game's actions, as in `[NOOP, LEFT, RIGHT]`."""
     noop_max: Whole = 30
     """Atari: each game starts with up to this many frames of doing nothing."""
     press_fire: bool = True
@@ -110,8 +123,8 @@ class Config(LearnerSettings):
     warm_start: str | None = None
     """A run or checkpoint to take the first weights from. The head is new if the actions or the kind of head differ."""
 
-    optimizer: Annotated[Literal["adam", "rmsprop", "centred_rmsprop"], ANY_CASE] = "rmsprop"
-    """`adam`, the 2016 paper's `rmsprop`, or DQN's `centred_rmsprop`. All learners share its statistics."""
+    optimizer: Annotated[Literal["adam", "soap", "rmsprop", "centred_rmsprop"], ANY_CASE] = "rmsprop"
+    """`adam`; `soap`, which is Adam in rotated axes; the 2016 paper's `rmsprop`; or DQN's `centred_rmsprop`."""
     adam_betas: tuple[Decay, Decay] = (0.9, 0.999)
     """The decays of Adam's mean and mean square."""
     adam_epsilon: Positive = 1e-5
@@ -132,6 +145,12 @@ class Config(LearnerSettings):
     def _check_replay(self) -> Self:
         if self.min_replay_size > self.replay_size:
             raise ValueError(f"min_replay_size: is more than replay_size ({self.replay_size})")
+        return self
+
+    @model_validator(mode="after")
+    def _check_actions(self) -> Self:
+        if self.actions and len(set(self.actions)) < len(self.actions):
+            raise ValueError("actions: names an action twice")
         return self
 
     def counts_towards_score(self, floor: float | None) -> bool:

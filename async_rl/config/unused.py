@@ -5,7 +5,7 @@ from async_rl.config.schema import Config
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
 
-_ATARI_KEYS = {"sticky_actions", "full_action_space", "noop_max", "press_fire", "life_loss_ends_return"}
+_ATARI_KEYS = {"sticky_actions", "full_action_space", "actions", "noop_max", "press_fire", "life_loss_ends_return"}
 _SWITCHES = {
     "priority_exponent": "prioritised_replay",
     "importance_exponent": "prioritised_replay",
@@ -32,7 +32,7 @@ def unused_keys(config: Config, method: type[Algorithm], kind: Kind) -> dict[str
             unused[key] = f"on {kind.actions} actions"
         elif "epsilon_annealing" in key and not config.random_policy:
             unused[key] = f"on {config.algorithm} without random_policy"
-        elif key.startswith(("adam_", "rmsprop_")) and key.partition("_")[0] not in config.optimizer:
+        elif key.startswith("adam_" if "rmsprop" in config.optimizer else "rmsprop_"):
             unused[key] = f"on {config.optimizer}"
         elif key in ("ray_address", "exchange_every_seconds", "max_staleness") and config.backend != "ray":
             unused[key] = f"on the {config.backend} back end"

@@ -1,5 +1,6 @@
 """Atari games as an agent meets them. Everything here is the same for both drivers."""
 
+from collections.abc import Sequence
 from time import perf_counter
 
 import numpy as np
@@ -7,6 +8,7 @@ from ale_py import Action, ALEInterface, ALEState
 
 from async_rl.environments.drivers import Driver
 from async_rl.environments.screens import AreaResize, cropped
+from async_rl.errors import BadInput
 from learners.environment import Environment, Outcome
 
 _FRAMES_TO_UNSTICK = 20
@@ -21,11 +23,16 @@ class Atari(Environment):
         frame_size: tuple[int, int],
         crop_rows: tuple[int, int] | None,
         max_steps: int | None,
+        actions: Sequence[str] | None,
         press_fire: bool,
         life_loss_ends_return: bool,
     ) -> None:
         self.num_envs, self.frame_shape, self.frame_dtype = num_envs, frame_size, np.dtype(np.uint8)
-        self.action_names = [action.name for action in driver.actions]
+        names = [action.name for action in driver.actions]
+        self.action_names = list(actions or names)
+        if unknown := [name for name in self.action_names if name not in names]:
+            raise BadInput(f"actions should be among this game's {', '.join(names)}, but has {unknown[0]}")
+        self._driver_actions = np.array([names.index(name) for name in self.action_names])
         self._driver, self._max_steps, self._life_loss_ends_return = driver, max_steps, life_loss_ends_return
         self._fire = driver.actions.index(Action.FIRE) if press_fire and Action.FIRE in driver.actions else None
         self._rows = crop_rows
@@ -43,6 +50,7 @@ class Atari(Environment):
         return frame
 
     def step(self, actions: np.ndarray) -> Outcome:
+        actions = self._driver_actions[actions]
         if self._fire is not None:  # some games, like Breakout, wait for it before each life
             actions = np.where(self._new_life, self._fire, actions)
         results = []

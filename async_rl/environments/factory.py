@@ -42,6 +42,7 @@ class EnvironmentFactory:
             frame_size=config.frame_size,
             crop_rows=config.crop_rows,
             max_steps=max_steps,
+            actions=config.actions,
             press_fire=config.press_fire,
             life_loss_ends_return=config.life_loss_ends_return,
         )

@@ -3,5 +3,9 @@ env: breakout
 algorithm: appo
 total_steps: 3_000_000
 
-gae_lambda: 0.9
+optimizer: soap
+adam_betas: [0.9, 0.99]
+adam_epsilon: 1.0e-6
 learning_rate: 1.0e-3
+minibatches: 2 # soap's pushes are dear, so they are few and large
+gae_lambda: 0.9

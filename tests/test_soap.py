@@ -1,0 +1,104 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+from helpers import checkpoint, same_tensors, toy, train
+from torch import nn
+
+import async_rl
+from async_rl.processes import Child
+from networks.eigenbases import Eigenbases
+from networks.network import Network
+from networks.optimizers import Adam
+from networks.shared import SharedNetwork
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def following(shapes, gradients):
+    eigenbases = Eigenbases(shapes)
+    for count, gradient in enumerate(gradients, 1):
+        eigenbases.follow(gradient, 1.0, count)
+    return eigenbases
+
+
+def linear(inputs, outputs, rotate=True):
+    torso = nn.Linear(inputs, outputs, bias=False)
+    nn.init.zeros_(torso.weight)
+    module = Network(torso, None, nn.Identity())
+    return SharedNetwork(module, Adam((0.9, 0.99), 1e-8), target=False, num_learners=2, rotate=rotate)
+
+
+def test_a_constant_gradient_is_rotated_to_its_singular_values():
+    left, right = (np.linalg.qr(normal(size, size))[0] for size in (3, 4))
+    gradient = (left @ np.diag([9, 3, 1]) @ right[:3]).astype(np.float32).ravel()
+    rotated = following({"weight": (3, 2, 2)}, [gradient] * 200).rotated(gradient).reshape(3, 4)
+    assert np.abs(rotated) == pytest.approx(np.diag([9, 3, 1, 0])[:3], abs=1e-3)
+
+
+def test_rotating_back_undoes_it_and_vectors_and_long_sides_stay():
+    shapes = {"bias": (5,), "filters": (4, 2, 3, 3), "wide": (1, 2000)}
+    gradients = normal(70, 5 + 72 + 2000)
+    eigenbases, gradient = following(shapes, gradients), gradients[0]
+    rotated = eigenbases.rotated(gradient)
+    assert (rotated != gradient).tolist() == [False] * 5 + [True] * 72 + [False] * 2000
+    assert eigenbases.rotated(rotated, back=True) == pytest.approx(gradient, abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [0, 1e-30, 1e-15, 1e12])
+def test_the_axes_stay_orthonormal_where_most_units_are_dead(size):
+    gradient = np.zeros((6, 6), np.float32)
+    gradient[2, 3:5] = size
+    views = following({"weight": (6, 6)}, [gradient.ravel()] * 130).views()
+    for axes in (views["weight.rows.axes"], views["weight.columns.axes"]):
+        assert (axes.T @ axes).numpy() == pytest.approx(np.eye(6), abs=1e-5)
+
+
+def test_settled_axes_do_not_flip():
+    gradient = normal(4, 4).ravel()
+    eigenbases = following({"weight": (4, 4)}, [gradient] * 2000)
+    before = {name: view.clone() for name, view in eigenbases.views().items() if name.endswith("axes")}
+    eigenbases.follow(gradient, 1.0, 2048)
+    torch.testing.assert_close({name: eigenbases.views()[name] for name in before}, before, atol=1e-3, rtol=0)
+
+
+def test_it_fits_faint_directions_that_adam_does_not():
+    mixing = np.logspace(0, -2, 8, dtype=np.float32)[:, None] * np.linalg.qr(normal(8, 8))[0]
+    truth, errors = normal(3, 8, seed=1), {}
+    for rotate in (False, True):
+        network = linear(8, 3, rotate)
+        weights = network.arrays["weights"].reshape(3, 8)
+        for step, inputs in enumerate(normal(600, 32, 8, seed=2) @ mixing):
+            network.push(0, ((weights - truth) @ inputs.T @ inputs).ravel(), 0.1 * (1 - step / 600), max_norm=0.01)
+        errors[rotate] = np.abs(weights - truth).max()
+    assert errors[True] < 0.1 * errors[False]
+
+
+def push_all(network, learner, gradients, connection):
+    for gradient in gradients:
+        network.push(learner, gradient, rate=0.1, max_norm=1)
+    if connection:
+        connection.send(None)
+
+
+def test_processes_and_a_resumed_run_share_the_axes():
+    gradients, serial, first, second = normal(20, 12), linear(4, 3), linear(4, 3), linear(4, 3)
+    push_all(serial, 0, gradients, None)
+    push_all(first, 0, gradients[:5], None)
+    second.load_state_dict(first.state_dict())
+    with closing(Child(push_all, second, 1, gradients[5:10])) as child:
+        child.connection.recv()
+    push_all(second, 0, gradients[10:], None)
+    for part in ("weights", "eigenbases"):
+        torch.testing.assert_close(second.state_dict()[part], serial.state_dict()[part])
+
+
+def test_a_run_keeps_its_axes():
+    train(toy("Matching"), total_steps=1000, optimizer="soap")
+    before = checkpoint()["network"]["eigenbases"]
+    async_rl.resume("run", quiet=True)
+    assert before["head.actions.weight.columns.covariance"].any()
+    assert same_tensors(before, checkpoint()["network"]["eigenbases"])
