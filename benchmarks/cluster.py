@@ -9,6 +9,9 @@ from async_rl.storage.run_folder import RunFolder
 from benchmarks.namespaces import ray_address, two_nodes
 from benchmarks.program import PROGRAM
 
+PONG = (
+    "pong algorithm=appo crop_rows=[34,194] gae_lambda=0.95 learning_rate=8e-4 total_steps=2e6 target_score=18 seed=1"
+)
 SWEEP = "sweep control/cartpole seed=1,2 learning_rate=1e-3,3e-4 total_steps=20000"
 SECONDS_BESIDE = 30
 
@@ -16,7 +19,7 @@ SECONDS_BESIDE = 30
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
     parser.add_argument("runs", type=Path, help="a new folder for the runs")
-    parser.add_argument("arguments", nargs="*", default=["fast/pong", "target_score=18"], help="default: %(default)s")
+    parser.add_argument("arguments", nargs="*", default=PONG.split(), help=f"default: {PONG}")
     options = parser.parse_args()
     folders = {
         name: RunFolder(options.runs / name) for name in ("process before", "ray", "process after", "ray, killed")

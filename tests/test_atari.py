@@ -2,6 +2,7 @@ import ale_py
 import gymnasium
 import numpy as np
 import pytest
+from helpers import train
 
 import async_rl
 from async_rl.environments import drivers
@@ -168,3 +169,9 @@ def test_a_choice_of_actions_plays_as_those_actions_do(backend):
 def test_a_wrong_choice_of_actions_is_named(actions, message):
     with pytest.raises(async_rl.BadInput, match=message):
         atari(actions=actions)
+
+
+def test_an_agent_with_a_choice_of_actions_gives_the_games_own_numbers():
+    train("pong", actions=["LEFTFIRE", "FIRE"], envs_per_learner=1, total_steps=8)
+    agent = async_rl.load("run")
+    assert {agent.act(np.zeros((210, 160, 3), np.uint8)) for _ in range(40)} == {5, 1}

@@ -32,7 +32,7 @@ class Atari(Environment):
         self.action_names = list(actions or names)
         if unknown := [name for name in self.action_names if name not in names]:
             raise BadInput(f"actions should be among this game's {', '.join(names)}, but has {unknown[0]}")
-        self._driver_actions = np.array([names.index(name) for name in self.action_names])
+        self.game_actions = np.array([names.index(name) for name in self.action_names])  # as the game numbers them
         self._driver, self._max_steps, self._life_loss_ends_return = driver, max_steps, life_loss_ends_return
         self._fire = driver.actions.index(Action.FIRE) if press_fire and Action.FIRE in driver.actions else None
         self._rows = crop_rows
@@ -50,7 +50,7 @@ class Atari(Environment):
         return frame
 
     def step(self, actions: np.ndarray) -> Outcome:
-        actions = self._driver_actions[actions]
+        actions = self.game_actions[actions]
         if self._fire is not None:  # some games, like Breakout, wait for it before each life
             actions = np.where(self._new_life, self._fire, actions)
         results = []

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from async_rl.building import trial_environment
+from async_rl.environments.atari import Atari
 from async_rl.environments.gym import Gym, grey_frame, scaled_to
 from async_rl.errors import BadInput
 from async_rl.playing.evaluation import evaluate
@@ -83,7 +84,9 @@ class Agent:
         with trial_environment(self.config) as environment:
             if isinstance(environment, Gym):
                 return environment.to_frame, environment.to_action
-            return partial(grey_frame, size=environment.frame_shape, rows=self.config.crop_rows), int
+            assert isinstance(environment, Atari)
+            to_frame = partial(grey_frame, size=environment.frame_shape, rows=self.config.crop_rows)
+            return to_frame, environment.game_actions.item
 
 
 class _PlainTensors(nn.Module):
