@@ -50,7 +50,7 @@ class _Side(NamedTuple):
         self.covariance.addmm_(vectors.T, vectors, beta=_COVARIANCE_DECAY, alpha=scale**2)
 
     def turn(self) -> None:
-        """One step of orthogonal iteration. Each axis moves a little, so Adam's statistics for it stay of use."""
+        """One step of orthogonal iteration. Each axis keeps its place and sign, so Adam's statistics stay of use."""
         covariance, axes = self.covariance, self.axes
         if (trace := covariance.trace().item()) > torch.finfo().tiny:
             turned, triangle = torch.linalg.qr(torch.addmm(axes, covariance / trace, axes, beta=_RIDGE))

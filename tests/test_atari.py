@@ -164,14 +164,26 @@ def test_a_choice_of_actions_plays_as_those_actions_do(backend):
 
 @pytest.mark.parametrize(
     ("actions", "message"),
-    [(["UP"], "among this game's NOOP, FIRE, RIGHT, LEFT, but has UP"), (["fire", "FIRE"], "twice"), ([], "actions")],
+    [
+        (["UP"], "UP is not among the names of breakout's actions, NOOP, FIRE, RIGHT, LEFT; set full_action_space"),
+        (["no-op"], "did you mean NOOP"),
+        (["0", "2"], "0 is not among the names"),
+        (["fire", "FIRE"], "twice"),
+        ([], "should be a list"),
+    ],
 )
-def test_a_wrong_choice_of_actions_is_named(actions, message):
-    with pytest.raises(async_rl.BadInput, match=message):
-        atari(actions=actions)
+def test_a_wrong_choice_of_actions_is_named_before_any_start(actions, message):
+    with pytest.raises(async_rl.BadInput, match=f"^actions: .*{message}"):
+        async_rl.load_config(env="breakout", actions=actions)
+
+
+def test_the_full_action_space_widens_the_choice():
+    assert atari(full_action_space=True, actions=["UP", "FIRE"]).game_actions.tolist() == [2, 1]
 
 
 def test_an_agent_with_a_choice_of_actions_gives_the_games_own_numbers():
     train("pong", actions=["LEFTFIRE", "FIRE"], envs_per_learner=1, total_steps=8)
     agent = async_rl.load("run")
     assert {agent.act(np.zeros((210, 160, 3), np.uint8)) for _ in range(40)} == {5, 1}
+    with pytest.raises(async_rl.BadInput, match=r"actions: .* with \[LEFTFIRE, FIRE\], and does not fit nothing"):
+        async_rl.resume("run", actions=None)

@@ -31,6 +31,7 @@ def flip_a_bit(content):
         (lambda path: torch.save({"weight": torch.ones(1)}, path), "not an async-rl checkpoint"),
         (lambda path: torch.save(Trap(), path), "not an async-rl checkpoint"),
         (lambda path: torch.save(torch.load(path) | {"format_version": 99}, path), "version 99, newer"),
+        (lambda path: torch.save(torch.load(path) | {"config": {"wings": 2}}, path), "key wings, newer"),
     ],
 )
 def test_a_bad_checkpoint_gets_status_2_and_one_line(matching_run, command, spoil, message, capsys):

@@ -96,6 +96,13 @@ def test_processes_and_a_resumed_run_share_the_axes():
         torch.testing.assert_close(second.state_dict()[part], serial.state_dict()[part])
 
 
+def test_each_trained_group_has_axes_of_its_own():
+    train("Pendulum-v1", algorithm="td3", optimizer="soap", head_units=8, min_replay_size=20, total_steps=60)
+    covariances = {name: each for name, each in checkpoint()["network"]["eigenbases"].items() if "covariance" in name}
+    assert any(covariance.any() for name, covariance in covariances.items() if ".actor." in name)
+    assert any(covariance.any() for name, covariance in covariances.items() if ".critics." in name)
+
+
 def test_a_run_keeps_its_axes():
     train(toy("Matching"), total_steps=1000, optimizer="soap")
     before = checkpoint()["network"]["eigenbases"]

@@ -15,9 +15,9 @@ from async_rl.config.defaults import FOLLOW_THE_COUNT, Kind, defaults
 from async_rl.config.files import find_config, read_config
 from async_rl.config.schema import Config
 from async_rl.config.unused import UnusedKeyWarning, unused_keys
-from async_rl.config.validation import validate
+from async_rl.config.validation import as_typed, validate
 from async_rl.environments.gym import action_bounds, is_picture
-from async_rl.environments.names import gymnasium_spec, parse_atari
+from async_rl.environments.names import check_actions, gymnasium_spec, parse_atari
 from async_rl.errors import BadInput, about_key, nearest
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
@@ -56,7 +56,7 @@ def amend(config: Config, overrides: Mapping[str, Any], fixed: Iterable[str]) ->
     for key in fixed:
         old, new = getattr(config, key), getattr(amended, key)
         if old != new and not (key in _NAME_KEYS and plugins.is_moved(old, new)):
-            raise BadInput(f"{key}: the checkpoint was trained with {old}, and does not fit {new}")
+            raise BadInput(f"{key}: the checkpoint was trained with {as_typed(old)}, and does not fit {as_typed(new)}")
     for warning in held_back:  # beside a refusal they would only mislead
         warnings.warn(warning.message, stacklevel=2)
     if amended.num_learners == config.num_learners:
@@ -102,6 +102,9 @@ def _resolve(given: dict[str, Any]) -> Config:
 
     base = defaults(kind, _family(method), _learners(values["num_learners"])) | implied
     config = validate(base | values)
+    if config.actions and kind.frames == "atari":
+        with about_key("actions"):
+            check_actions(config.actions, config.env, config.full_action_space)
     usual = {key: base.get(key, field.default) for key, field in Config.model_fields.items()}
     ignored = {key: why for key, why in unused_keys(config, method, kind).items() if getattr(config, key) != usual[key]}
     for key, why in ignored.items():

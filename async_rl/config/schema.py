@@ -92,7 +92,7 @@ class Config(LearnerSettings):
     full_action_space: bool = False
     """Atari: all 18 actions, or only those that the game uses."""
     actions: Annotated[tuple[ActionName, ...], Field(min_length=1)] | None = Field(None, examples=[("NOOP", "FIRE")])
-    """Atari: let the agent choose from only these of the game's actions, as in `[NOOP, LEFT, RIGHT]`."""
+    """Atari: the only actions that the agent may choose, as in `[NOOP, LEFT, RIGHT]`. `press_fire` still works."""
     noop_max: Whole = 30
     """Atari: each game starts with up to this many frames of doing nothing."""
     press_fire: bool = True

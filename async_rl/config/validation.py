@@ -17,6 +17,12 @@ def validate(values: Mapping[str, Any]) -> Config:
         raise BadInput("\n".join(dict.fromkeys(_describe(problem, values) for problem in error.errors()))) from None
 
 
+def as_typed(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(str, value))}]"
+    return "nothing" if value is None else str(value)
+
+
 def _describe(problem: Any, values: Mapping[str, Any]) -> str:
     message = str(problem["msg"]).removeprefix("Value error, ").removeprefix("Input ")
     if not problem["loc"]:
@@ -29,6 +35,4 @@ def _describe(problem: Any, values: Mapping[str, Any]) -> str:
     if problem["type"] in ("tuple_type", "too_short", "too_long", "missing"):
         field = Config.model_fields[key]
         message = f"should be a list like {list(field.examples[0] if field.examples else field.default)}"
-    value = values[key]
-    shown = "nothing" if value is None else f"[{', '.join(map(str, value))}]" if isinstance(value, list) else value
-    return f"{key}: {message}{' or auto' * (key == 'num_learners')} (got {shown})"
+    return f"{key}: {message}{' or auto' * (key == 'num_learners')} (got {as_typed(values[key])})"

@@ -8,7 +8,6 @@ from ale_py import Action, ALEInterface, ALEState
 
 from async_rl.environments.drivers import Driver
 from async_rl.environments.screens import AreaResize, cropped
-from async_rl.errors import BadInput
 from learners.environment import Environment, Outcome
 
 _FRAMES_TO_UNSTICK = 20
@@ -30,8 +29,6 @@ class Atari(Environment):
         self.num_envs, self.frame_shape, self.frame_dtype = num_envs, frame_size, np.dtype(np.uint8)
         names = [action.name for action in driver.actions]
         self.action_names = list(actions or names)
-        if unknown := [name for name in self.action_names if name not in names]:
-            raise BadInput(f"actions should be among this game's {', '.join(names)}, but has {unknown[0]}")
         self.game_actions = np.array([names.index(name) for name in self.action_names])  # as the game numbers them
         self._driver, self._max_steps, self._life_loss_ends_return = driver, max_steps, life_loss_ends_return
         self._fire = driver.actions.index(Action.FIRE) if press_fire and Action.FIRE in driver.actions else None

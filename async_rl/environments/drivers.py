@@ -31,6 +31,10 @@ def load_console(game: str, sticky_actions: float, seed: int) -> ALEInterface:
     return console
 
 
+def action_set(console: ALEInterface, full: bool) -> list[Action]:
+    return console.getLegalActionSet() if full else console.getMinimalActionSet()
+
+
 class Driver(ABC):
     actions: list[Action]
     screen_shape: tuple[int, int]
@@ -56,7 +60,7 @@ class ConsoleDriver(Driver):
         self._rules, self._rng = rules, np.random.default_rng(seeds)
         self._consoles = [load_console(rules.game, rules.sticky_actions, seed) for seed in seeds]
         first = self._consoles[0]
-        self.actions = first.getLegalActionSet() if rules.full_action_space else first.getMinimalActionSet()
+        self.actions = action_set(first, rules.full_action_space)
         self.screen_shape = first.getScreenDims()
         self._earlier_colours, self._colours, self._screen = np.zeros((3, *self.screen_shape), np.uint8)
         self._palette = np.full(256, UNKNOWN_COLOUR, np.int16)

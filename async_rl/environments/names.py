@@ -1,14 +1,16 @@
-"""What the `env` key names."""
+"""What the `env` and `actions` keys name."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
 import gymnasium
-from ale_py import roms
+from ale_py import Action, roms
 from gymnasium.envs.registration import EnvSpec
 
 from async_rl import plugins
+from async_rl.environments.drivers import action_set, load_console
 from async_rl.errors import BadInput, nearest
 
 _TWO_PLAYER_GAMES = {"combat", "joust", "maze_craze", "warlords"}
@@ -37,6 +39,15 @@ def parse_atari(name: str) -> AtariName | None:
     match = _ATARI_ID.fullmatch(name.lower())
     game = match and {_letters(game): game for game in atari_games()}.get(_letters(match["game"]))
     return AtariName(game, _STICKINESS.get(match["version"])) if match and game else None
+
+
+def check_actions(names: Iterable[str], game: str, full_action_space: bool) -> None:
+    known = [action.name for action in action_set(load_console(game, 0, seed=0), full_action_space)]
+    for name in names:
+        if name not in known:
+            ways_out = "; set full_action_space=true, or actions=null"
+            hint = ways_out if name in Action.__members__ else nearest(name, known)
+            raise BadInput(f"{name} is not among the names of {game}'s actions, {', '.join(known)}{hint}")
 
 
 def gymnasium_spec(name: str) -> EnvSpec:

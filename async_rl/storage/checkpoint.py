@@ -63,6 +63,8 @@ class Checkpoint:
                 f"{path} has format version {contents.get('format_version')}, newer than this program's"
                 f" {FORMAT_VERSION}; upgrade async-rl"
             )
+        if unknown := sorted(set(contents.get("config", ())) - set(Config.model_fields)):
+            raise BadInput(f"{path} has the config key {unknown[0]}, newer than this program; upgrade async-rl")
         try:
             interface, progress = Interface(**contents["interface"]), Progress(**contents["progress"])
             return Checkpoint(validate(contents["config"]), interface, dict(contents["network"]), progress)

@@ -21,3 +21,4 @@ double_q: false
 envs_per_learner: 8
 epsilon_annealing_steps: 20_000
 epsilon_annealing_choices: [0.002]
+epsilon_annealing_probabilities: [1]
