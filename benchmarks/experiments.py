@@ -18,10 +18,15 @@ PPO = {"breakout": 398, "pong": 21, "beam_rider": 3397, "qbert": 15627, "seaques
 PUBLISHED = {game: {"SB3 A2C at 10M": A2C[game], "SB3 PPO at 10M": PPO[game]} for game in A2C}
 
 EXPERIMENTS = {
-    "fast_pong": Experiment("fast/pong target_score=18", 18, (51, 52, 53), "fast", beside_emulation="pong"),
-    "fast_pong_sticky": Experiment("fast/pong sticky_actions=0.25 target_score=18", 18, (51,), "fast"),
-    "fast_breakout": Experiment("fast/breakout target_score=400", 400, (11,), "fast"),
-    **{f"atari_{game}": Experiment(f"fast/atari env={game}", score, (11,), "atari") for game, score in A2C.items()},
+    "fast_pong": Experiment(
+        "fast/pong target_score=18", 18, tuple(range(51, 58)), "fast_pong", beside_emulation="pong"
+    ),
+    "fast_pong_sticky": Experiment("fast/pong sticky_actions=0.25 target_score=18", 18, (51,)),
+    "fast_breakout": Experiment("fast/breakout target_score=400", 400, (11,), "fast_breakout"),
+    **{
+        f"atari_{game}": Experiment(f"fast/atari env={game}", score, (11,), f"fast_atari_{game}")
+        for game, score in A2C.items()
+    },
     "breakout": Experiment("breakout target_score=150", 150, (1, 2), "breakout"),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1,)),
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1,)),
