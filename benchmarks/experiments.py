@@ -19,7 +19,7 @@ PUBLISHED = {game: {"SB3 A2C at 10M": A2C[game], "SB3 PPO at 10M": PPO[game]} fo
 
 EXPERIMENTS = {
     "fast_pong": Experiment(
-        "fast/pong target_score=18", 18, tuple(range(51, 58)), "fast_pong", beside_emulation="pong"
+        "fast/pong target_score=18", 18, (51, 52, 53, 54, 55), "fast_pong", beside_emulation="pong"
     ),
     "fast_pong_sticky": Experiment("fast/pong sticky_actions=0.25 target_score=18", 18, (51,)),
     "fast_breakout": Experiment("fast/breakout target_score=400", 400, (11,), "fast_breakout"),
