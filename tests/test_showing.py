@@ -35,6 +35,14 @@ def test_a_recorded_game_replays_to_its_end_even_with_sticky_actions(breakout_ru
         assert len(list(scenes.replayed(config, game))) >= len(game.actions)
 
 
+def test_a_game_recorded_with_a_choice_of_actions_replays_to_its_end():
+    train("breakout", actions=["LEFT", "RIGHT"], envs_per_learner=1, total_steps=8)
+    async_rl.load("run").evaluate(1, record="games")
+    config, game = load_game(Path("games/game_001.npz"))
+    assert set(game.actions) == {0, 1}
+    assert len(list(scenes.replayed(config, game))) >= len(game.actions)
+
+
 def test_a_curve_is_the_mean_of_the_last_20_games(matching_run):
     scores = [float(row["score"]) for row in rows(matching_run)]
     curve = Run(matching_run).curve("score", by_time=False)
