@@ -50,6 +50,13 @@ def test_life_loss_is_an_option():
     assert [t for t, step in enumerate(steps, 1) if step.terminal[0]] == [len(steps)]
 
 
+def test_a_reward_can_end_the_return_and_not_the_game(backend):
+    steps = random_game(Games(atari("pong", backend=backend, reward_ends_return=True), 4), np.random.default_rng(0))
+    assert [step.terminal[0] for step in steps] == [step.rewards[0] != 0 for step in steps]
+    assert sum(step.rewards[0] == -1 for step in steps) == 21
+    assert not steps[-1].finished[0].truncated
+
+
 def test_scores_are_raw_totals_over_all_lives(backend):
     games, rng = Games(atari("space_invaders", backend=backend), 4), np.random.default_rng(0)
     scores = [random_game(games, rng)[-1].finished[0].score for _ in range(12)]

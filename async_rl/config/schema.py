@@ -99,6 +99,8 @@ class Config(LearnerSettings):
     """Atari: the first step of each life is FIRE, if the game has that action."""
     life_loss_ends_return: bool = True
     """Atari: learn as if a lost life were the end. The game, and its score, go on."""
+    reward_ends_return: bool = False
+    """Atari: learn as if every reward were the end. It suits games of separate points, like Pong."""
 
     network: str = "paper"
     """`small`, `paper`, `nature`, `mlp`, `flat` (no layers: for continuous actions), or a plug-in."""

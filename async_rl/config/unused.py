@@ -5,7 +5,8 @@ from async_rl.config.schema import Config
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
 
-_ATARI_KEYS = {"sticky_actions", "full_action_space", "actions", "noop_max", "press_fire", "life_loss_ends_return"}
+_ATARI_KEYS = {"sticky_actions", "full_action_space", "actions", "noop_max", "press_fire"}
+_ATARI_KEYS |= {"life_loss_ends_return", "reward_ends_return"}
 _SWITCHES = {
     "priority_exponent": "prioritised_replay",
     "importance_exponent": "prioritised_replay",

@@ -25,12 +25,14 @@ class Atari(Environment):
         actions: Sequence[str] | None,
         press_fire: bool,
         life_loss_ends_return: bool,
+        reward_ends_return: bool,
     ) -> None:
         self.num_envs, self.frame_shape, self.frame_dtype = num_envs, frame_size, np.dtype(np.uint8)
         names = [action.name for action in driver.actions]
         self.action_names = list(actions or names)
         self.game_actions = np.array([names.index(name) for name in self.action_names])  # as the game numbers them
-        self._driver, self._max_steps, self._life_loss_ends_return = driver, max_steps, life_loss_ends_return
+        self._driver, self._max_steps = driver, max_steps
+        self._life_loss_ends_return, self._reward_ends_return = life_loss_ends_return, reward_ends_return
         self._fire = driver.actions.index(Action.FIRE) if press_fire and Action.FIRE in driver.actions else None
         self._rows = crop_rows
         self._resize = AreaResize(cropped(np.empty(driver.screen_shape), crop_rows).shape, frame_size)
@@ -61,6 +63,7 @@ class Atari(Environment):
         self._steps += 1
         self.preprocessing_seconds = self._resize_seconds + self._driver.grey_seconds
         terminal = ended | self._new_life if self._life_loss_ends_return else ended
+        terminal = terminal | (rewards != 0) if self._reward_ends_return else terminal
         game_over = ended if self._max_steps is None else ended | (self._steps >= self._max_steps)
         return Outcome(self._frames, rewards, terminal, game_over)
 

@@ -45,4 +45,5 @@ class EnvironmentFactory:
             actions=config.actions,
             press_fire=config.press_fire,
             life_loss_ends_return=config.life_loss_ends_return,
+            reward_ends_return=config.reward_ends_return,
         )
