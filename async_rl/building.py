@@ -16,7 +16,7 @@ from learners.environment import Bounds, Environment
 from learners.games import Games
 from networks import torsos
 from networks.continuous_heads import DeterministicHead, GaussianHead, SquashedGaussianHead, Towers
-from networks.heads import Head, PolicyHead, QHead
+from networks.heads import Head, HistogramHead, PolicyHead, QHead
 from networks.network import Network
 from networks.noisy import make_noisy
 from networks.normaliser import Normalised
@@ -119,6 +119,8 @@ def share(config: Config, module: Network) -> SharedNetwork:
 
 def _head(config: Config, interface: Interface, features: int) -> Head:
     kind, actions = algorithm_class(config.algorithm).head, len(interface.action_names)
+    if config.q_bins:
+        return HistogramHead(features, actions, config.dueling, config.q_bins, config.q_range)
     if interface.action_bounds is None:
         return PolicyHead(features, actions) if kind == "policy" else QHead(features, actions, config.dueling)
     towers, critics = Towers(features, actions, config.head_units, config.layer_norm), 1 + config.twin_critics

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+_BLUR_IN_BINS = 0.75
+
 
 def value_loss(values: Tensor, returns: Tensor) -> Tensor:
     """½ (R − v)², for state values and Q values alike."""
@@ -12,6 +14,14 @@ def value_loss(values: Tensor, returns: Tensor) -> Tensor:
 def huber_loss(values: Tensor, returns: Tensor) -> Tensor:
     """½ (R − v)² up to an error of 1, and straight beyond: the clipped error of Mnih et al. 2015."""
     return torch.nn.functional.huber_loss(values, returns.detach(), reduction="none")
+
+
+def histogram_loss(logits: Tensor, returns: Tensor, edges: Tensor) -> Tensor:
+    """The cross-entropy from a narrow Gaussian at R, cut into bins at `edges`: HL-Gauss (Imani and White 2018)."""
+    deviation = _BLUR_IN_BINS * (edges[1] - edges[0])
+    returns = returns.detach().clamp(edges[0], edges[-1]).unsqueeze(-1)
+    masses = torch.special.ndtr((edges - returns) / deviation).diff()
+    return -(masses / masses.sum(-1, keepdim=True) * logits.log_softmax(-1)).sum(-1)
 
 
 def policy_gradient_loss(log_chances: Tensor, advantages: Tensor) -> Tensor:

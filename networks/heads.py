@@ -2,6 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from networks.policies import Categorical, Greedy, Policy
@@ -52,3 +53,37 @@ class QHead(Head):
         if self.value is not None:
             q = self.value(features) + q - q.mean(-1, keepdim=True)
         return Outputs(q, q.amax(-1))
+
+
+class HistogramHead(Head):
+    """Each Q value is the mean of a histogram, whose bins divide `q_range` evenly (Farebrother et al. 2024)."""
+
+    policy = Greedy
+    edges: Tensor
+    centres: Tensor
+
+    def __init__(self, features: int, num_actions: int, dueling: bool, bins: int, q_range: tuple[float, float]) -> None:
+        super().__init__()
+        self.actions = output_layer(features, num_actions * bins, gain=0.01)
+        self.value = output_layer(features, bins, gain=0.01) if dueling else None
+        self._range = q_range
+        self.register_buffer("edges", torch.linspace(*q_range, bins + 1), persistent=False)
+        self.register_buffer("centres", (self.edges[:-1] + self.edges[1:]) / 2, persistent=False)
+
+    def logits(self, features: Tensor) -> Tensor:
+        """[..., actions, bins]"""
+        logits: Tensor = self.actions(features).unflatten(-1, (-1, len(self.centres)))
+        if self.value is not None:
+            logits = self.value(features).unsqueeze(-2) + logits - logits.mean(-2, keepdim=True)
+        return logits
+
+    def means(self, logits: Tensor) -> Tensor:
+        return logits.softmax(-1) @ self.centres
+
+    def forward(self, features: Tensor) -> Outputs:
+        q = self.means(self.logits(features))
+        return Outputs(q, q.amax(-1))
+
+    def extra_repr(self) -> str:
+        """A warm start compares heads by their text, and the weights mean other values in another range."""
+        return f"q_range={self._range}"

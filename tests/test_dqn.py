@@ -9,8 +9,10 @@ from torch import nn
 
 import async_rl
 from learners.exploration import Exploration
+from learners.losses import histogram_loss
 from learners.replay import Replay
 from learners.settings import LearnerSettings
+from networks.heads import HistogramHead
 from networks.noisy import NoisyLinear
 
 
@@ -88,6 +90,44 @@ def test_dueling_gives_the_head_a_value(dueling):
     features = torch.ones(1, 128)
     mean = head.value(features) if dueling else head.actions(features).mean()
     assert (head.value is not None, head(features).preferences.mean().item()) == (dueling, pytest.approx(mean.item()))
+
+
+def histogram_target(value):
+    """At uniform logits, the loss's gradient is their chances less the target's."""
+    logits = torch.zeros(1, 8, requires_grad=True)
+    histogram_loss(logits, torch.tensor([value]), torch.arange(9.0)).backward()
+    return 1 / 8 - logits.grad[0]
+
+
+def test_a_histograms_target_is_a_gaussian_of_three_quarters_of_a_bin():
+    assert histogram_target(4.0)[2:6].tolist() == pytest.approx([0.0874, 0.4088, 0.4088, 0.0874], abs=1e-4)
+    assert histogram_target(3.3) @ (torch.arange(8.0) + 0.5) == pytest.approx(3.3, abs=1e-3)
+
+
+@pytest.mark.parametrize(("beyond", "end"), [(-1e6, 0.0), (1e6, 8.0)])
+def test_a_return_beyond_the_bins_is_learned_as_their_end(beyond, end):
+    assert torch.equal(histogram_target(beyond), histogram_target(end))
+    assert histogram_target(end).max() == pytest.approx(0.8176, abs=1e-4)
+
+
+def test_q_values_are_the_means_of_the_histograms():
+    head = HistogramHead(1, 2, dueling=False, bins=2, q_range=(-2, 6))
+    head.actions.bias.data = torch.tensor([1.0, 1, 1, 3]).log()
+    assert [each.tolist() for each in head(torch.zeros(1))] == [pytest.approx([2, 3]), pytest.approx(3)]
+
+
+def test_histograms_learn_resume_and_export(backend):
+    keys = {"q_bins": 16, "q_range": [-1, 3], "prioritised_replay": True, "discount": 0.5, "min_replay_size": 100}
+    result = train(toy("Matching"), algorithm="dqn", backend=backend, num_learners=2, target_score=9.8, **keys)
+    assert result["status"] == "target_reached"
+    assert async_rl.resume("run", target_score=9.99, quiet=True)["status"] == "target_reached"
+    with pytest.raises(async_rl.BadInput, match="q_range: the checkpoint was trained with"):
+        async_rl.load("run", q_range=[-1, 4])
+    agent = async_rl.load("run")
+    agent.export("agent.pt2")
+    states = torch.ones(3, 1, *checkpoint()["interface"]["frame_shape"])
+    exported = torch.export.load("agent.pt2").module()
+    assert torch.allclose(exported(states)[0], agent._player.module(states)[0].preferences)
 
 
 def test_a_noisy_layer_equals_one_with_factorised_noise_on_its_weights():

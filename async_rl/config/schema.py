@@ -25,6 +25,8 @@ AGENT_KEYS = (
     "full_action_space",
     "actions",
     "dueling",
+    "q_bins",
+    "q_range",
     "head_units",
     "twin_critics",
     *NETWORK_KEYS,
@@ -114,6 +116,10 @@ class Config(LearnerSettings):
     """Put an LSTM between the torso and the head."""
     dueling: bool = False
     """Split Q values into a value and advantages."""
+    q_bins: Annotated[Count, Field(ge=2)] | None = None
+    """Learn each Q value as a histogram of this many bins, in place of `q_loss`; or `null` for one number."""
+    q_range: tuple[Real, Real] = (-10, 10)
+    """The values `[low, high]` that the bins cover. A return beyond them is learned as the nearest."""
     noisy: bool = False
     """Explore by learned noise in the dense layers. This makes the default of `random_policy` false."""
     normalise_observations: bool = False
@@ -153,6 +159,12 @@ class Config(LearnerSettings):
     def _check_actions(self) -> Self:
         if self.actions and len(set(self.actions)) < len(self.actions):
             raise ValueError("actions: names an action twice")
+        return self
+
+    @model_validator(mode="after")
+    def _check_q_range(self) -> Self:
+        if self.q_range[0] >= self.q_range[1]:
+            raise ValueError("q_range: should be [low, high], with low below high")
         return self
 
     def counts_towards_score(self, floor: float | None) -> bool:

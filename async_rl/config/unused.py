@@ -8,6 +8,7 @@ from learners.algorithms.base import Algorithm
 _ATARI_KEYS = {"sticky_actions", "full_action_space", "actions", "noop_max", "press_fire"}
 _ATARI_KEYS |= {"life_loss_ends_return", "reward_ends_return"}
 _SWITCHES = {
+    "q_range": "q_bins",
     "priority_exponent": "prioritised_replay",
     "importance_exponent": "prioritised_replay",
     "learning_rate_drop_factor": "learning_rate_drop_steps",
@@ -41,6 +42,8 @@ def unused_keys(config: Config, method: type[Algorithm], kind: Kind) -> dict[str
             unused[key] = "on the flat network, since only a torso's layers run on a GPU"
         elif key == "target_update_steps" and config.target_tau:
             unused.setdefault(key, "beside target_tau")
+        elif key == "q_loss" and config.q_bins:
+            unused.setdefault(key, "beside q_bins")
         elif key in _SWITCHES and not getattr(config, _SWITCHES[key]):
             unused.setdefault(key, f"without {_SWITCHES[key]}")
     return unused

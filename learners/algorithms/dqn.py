@@ -7,23 +7,23 @@ from torch import Tensor
 
 from learners.algorithms.base import Loss
 from learners.algorithms.replaying import ReplayMethod
-from learners.losses import huber_loss, value_loss
+from learners.losses import histogram_loss, huber_loss, value_loss
 from learners.replay import Batch
 from learners.returns import taken
+from networks.heads import HistogramHead
 
 _LEAST_ERROR = 1e-4  # so that every step can still be drawn
 
 
 class DQN(ReplayMethod):
     head = "q"
-    keys = ReplayMethod.keys | {"double_q", "dueling", "noisy", "q_loss"}
+    keys = ReplayMethod.keys | {"double_q", "dueling", "noisy", "q_loss", "q_bins", "q_range"}
     keys |= {"prioritised_replay", "priority_exponent", "importance_exponent"}
 
     def update(self, batch: Batch) -> Iterator[Loss]:
         self.target.update(self.step)
         returns = self.returns(batch)
-        q = taken(self.network(batch.states).preferences, batch.actions)
-        loss = huber_loss(q, returns) if self.settings.q_loss == "huber" else value_loss(q, returns)
+        q, loss = self._q_and_loss(batch, returns)
         if self.settings.prioritised_replay:
             errors = (returns - q).detach().abs().numpy()
             self.replay.prioritise(batch.slots, (errors + _LEAST_ERROR) ** self.settings.priority_exponent)
@@ -34,3 +34,10 @@ class DQN(ReplayMethod):
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
         return self.target.best_q(states)
+
+    def _q_and_loss(self, batch: Batch, returns: Tensor) -> tuple[Tensor, Tensor]:
+        if isinstance(head := self.network.module.head, HistogramHead):
+            logits = head.logits(self.network.features(batch.states))[np.arange(len(returns)), batch.actions]
+            return head.means(logits.detach()), histogram_loss(logits, returns, head.edges)
+        q = taken(self.network(batch.states).preferences, batch.actions)
+        return q, huber_loss(q, returns) if self.settings.q_loss == "huber" else value_loss(q, returns)
