@@ -87,6 +87,8 @@ class LearnerSettings(BaseModel):
     """Rewards in a replayed return, before it bootstraps."""
     q_loss: Annotated[Literal["huber", "squared"], ANY_CASE] = "huber"
     """`huber`, which clips the error to 1, or `squared`."""
+    max_row_shift: Whole = 0
+    """Move each replayed state up or down by up to this many rows. It suits pictures with a plain background."""
     prioritised_replay: bool = False
     """Replay steps with large errors more often."""
     priority_exponent: Fraction = 0.6

@@ -8,6 +8,7 @@ from tables import ONLINE, TARGET, on_tables
 from torch import nn
 
 import async_rl
+from learners.augmentation import shifted_rows
 from learners.exploration import Exploration
 from learners.losses import histogram_loss
 from learners.replay import Replay
@@ -128,6 +129,26 @@ def test_histograms_learn_resume_and_export(backend):
     states = torch.ones(3, 1, *checkpoint()["interface"]["frame_shape"])
     exported = torch.export.load("agent.pt2").module()
     assert torch.allclose(exported(states)[0], agent._player.module(states)[0].preferences)
+
+
+def test_a_shift_moves_all_frames_of_a_state_alike():
+    states = np.arange(3 * 2 * 4 * 5).reshape(3, 2, 4, 5)
+    shifted = shifted_rows(states, np.array([1, 0, -2]))
+    for before, after, rows in zip(states, shifted, ([0, 0, 1, 2], [0, 1, 2, 3], [2, 3, 3, 3]), strict=True):
+        assert np.array_equal(after, before[:, rows])
+
+
+@pytest.mark.parametrize("most", [0, 2])
+def test_replayed_states_get_every_shift_and_the_next_states_none(most):
+    dqn = by_hand("pong", 16, algorithm="dqn", max_row_shift=most, double_q=False)[0].algorithm
+    ramps = np.broadcast_to(np.arange(46, dtype=np.uint8)[:, None], (100, 4, 46, 46))
+    learned, valued = [], []
+    features = dqn.network._torso.features
+    dqn.network._torso.features = lambda states: learned.append(states) or features(states)
+    dqn.bootstrap = lambda states: valued.append(states) or torch.zeros(100)
+    next(dqn.update(dqn.replay.sample(100)._replace(states=ramps, next_states=ramps)))
+    assert set(learned[0][:, 0, 20, 0].tolist()) == set(range(20 - most, 21 + most))
+    assert np.array_equal(valued[0], ramps)
 
 
 def test_a_noisy_layer_equals_one_with_factorised_noise_on_its_weights():

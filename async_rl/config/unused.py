@@ -26,7 +26,7 @@ def unused_keys(config: Config, method: type[Algorithm], kind: Kind) -> dict[str
     for key in Config.model_fields:
         if (key in _ATARI_KEYS and kind.frames != "atari") or (key == "pixels" and kind.frames == "atari"):
             unused[key] = f"on {config.env}"
-        elif key in ("frame_size", "crop_rows", "subtract_background") and kind.frames == "vectors":
+        elif key in ("frame_size", "crop_rows", "subtract_background", "max_row_shift") and kind.frames == "vectors":
             unused[key] = "without pictures"
         elif key == "normalise_observations" and kind.frames != "vectors":
             unused[key] = "on pictures"

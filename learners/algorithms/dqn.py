@@ -7,6 +7,7 @@ from torch import Tensor
 
 from learners.algorithms.base import Loss
 from learners.algorithms.replaying import ReplayMethod
+from learners.augmentation import shifted_rows
 from learners.losses import histogram_loss, huber_loss, value_loss
 from learners.replay import Batch
 from learners.returns import taken
@@ -17,12 +18,15 @@ _LEAST_ERROR = 1e-4  # so that every step can still be drawn
 
 class DQN(ReplayMethod):
     head = "q"
-    keys = ReplayMethod.keys | {"double_q", "dueling", "noisy", "q_loss", "q_bins", "q_range"}
+    keys = ReplayMethod.keys | {"double_q", "dueling", "noisy", "q_loss", "q_bins", "q_range", "max_row_shift"}
     keys |= {"prioritised_replay", "priority_exponent", "importance_exponent"}
 
     def update(self, batch: Batch) -> Iterator[Loss]:
         self.target.update(self.step)
         returns = self.returns(batch)
+        if most := self.settings.max_row_shift:
+            shifts = self.rng.integers(-most, most, len(returns), endpoint=True)
+            batch = batch._replace(states=shifted_rows(batch.states, shifts))
         q, loss = self._q_and_loss(batch, returns)
         if self.settings.prioritised_replay:
             errors = (returns - q).detach().abs().numpy()
