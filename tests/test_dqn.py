@@ -151,6 +151,19 @@ def test_replayed_states_get_every_shift_and_the_next_states_none(most):
     assert np.array_equal(valued[0], ramps)
 
 
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"q_bins": 0}, "q_bins: should be greater than or equal to 2"),
+        ({"q_bins": 8, "q_range": [1, 1]}, "q_range: should be .low, high., with low below high"),
+        ({"max_row_shift": 46}, "max_row_shift: should be less than a frame's 46 rows"),
+    ],
+)
+def test_impossible_bins_and_shifts_are_refused(keys, message):
+    with pytest.raises(async_rl.BadInput, match=message):
+        async_rl.load_config(env="pong", algorithm="dqn", **keys)
+
+
 def test_a_noisy_layer_equals_one_with_factorised_noise_on_its_weights():
     layer, inputs = NoisyLinear(nn.Linear(4, 3)), torch.arange(4.0)[None]
     assert torch.equal(layer(inputs), nn.functional.linear(inputs, layer.weight, layer.bias))

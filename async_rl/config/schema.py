@@ -116,10 +116,10 @@ class Config(LearnerSettings):
     """Put an LSTM between the torso and the head."""
     dueling: bool = False
     """Split Q values into a value and advantages."""
-    q_bins: Annotated[Count, Field(ge=2)] | None = None
+    q_bins: Annotated[Whole, Field(ge=2)] | None = None
     """Learn each Q value as a histogram of this many bins, in place of `q_loss`; or `null` for one number."""
     q_range: tuple[Real, Real] = (-10, 10)
-    """The values `[low, high]` that the bins cover. A return beyond them is learned as the nearest."""
+    """The values `[low, high]` that the bins cover. It must hold the discounted returns: Q values cannot leave it."""
     noisy: bool = False
     """Explore by learned noise in the dense layers. This makes the default of `random_policy` false."""
     normalise_observations: bool = False
@@ -165,6 +165,12 @@ class Config(LearnerSettings):
     def _check_q_range(self) -> Self:
         if self.q_range[0] >= self.q_range[1]:
             raise ValueError("q_range: should be [low, high], with low below high")
+        return self
+
+    @model_validator(mode="after")
+    def _check_shift(self) -> Self:
+        if self.max_row_shift >= self.frame_size[0]:
+            raise ValueError(f"max_row_shift: should be less than a frame's {self.frame_size[0]} rows")
         return self
 
     def counts_towards_score(self, floor: float | None) -> bool:
