@@ -22,7 +22,7 @@ EXPERIMENTS = {
         "fast/pong target_score=18", 18, (51, 52, 53, 54, 55), "fast_pong", beside_emulation="pong"
     ),
     "fast_pong_with_sticky": Experiment("fast/pong sticky_actions=0.25 target_score=18", 18, (51,)),
-    "fast_pong_sticky": Experiment("fast/pong_sticky target_score=18", 18, (51,), "fast_pong_sticky"),
+    "fast_pong_sticky": Experiment("fast/pong_sticky target_score=18", 18, (51, 52), "fast_pong_sticky"),
     "fast_breakout": Experiment("fast/breakout target_score=400", 400, (11,), "fast_breakout"),
     **{
         f"atari_{game}": Experiment(f"fast/atari env={game}", score, (11,), f"fast_atari_{game}")
