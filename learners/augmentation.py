@@ -8,4 +8,5 @@ def shifted_rows(states: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     batch, phi_length, height, width = states.shape
     rows = (np.arange(height) - shifts[:, None, None]).clip(0, height - 1)
     first_rows = height * np.arange(batch * phi_length).reshape(batch, phi_length, 1)
-    return states.reshape(-1, width).take(first_rows + rows, axis=0)
+    shifted: np.ndarray = states.reshape(-1, width).take(first_rows + rows, axis=0)
+    return shifted

@@ -20,7 +20,7 @@ def histogram_loss(logits: Tensor, returns: Tensor, edges: Tensor) -> Tensor:
     """The cross-entropy from a narrow Gaussian at R, cut into bins at `edges`: HL-Gauss (Imani and White 2018)."""
     deviation = _BLUR_IN_BINS * (edges[1] - edges[0])
     returns = returns.detach().clamp(edges[0], edges[-1]).unsqueeze(-1)
-    masses = torch.special.ndtr((edges - returns) / deviation).diff()
+    masses: Tensor = torch.special.ndtr((edges - returns) / deviation).diff()
     return -(masses / masses.sum(-1, keepdim=True) * logits.log_softmax(-1)).sum(-1)
 
 
