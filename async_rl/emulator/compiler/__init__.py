@@ -1,0 +1,1 @@
+"""Compiles a small subset of Python to machine code. It knows nothing of the console."""
