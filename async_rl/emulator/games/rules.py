@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol
+from typing import Concatenate, ParamSpec, Protocol
 
 from ale_py import Action
 
@@ -14,11 +14,19 @@ from async_rl.emulator.compiler.subset import Bytes, Struct, struct
 class Tally(Struct):
     """A game's standing, which its judge brings up to date after every frame."""
 
-    reward: int  # of the last frame
+    reward: int  # of the last frame; nothing but the judge may clear it, because a few judges leave it standing
     lives: int
     over: bool
     score: int
     mode: int
+    # What only some judges remember between frames.
+    previous: int  # the last frame's value of a counter whose changes matter
+    held_lives: int  # where RAM shows the true number only now and then
+    started: bool
+    level: int
+    idle_frames: int
+    par: int
+    strokes: int
 
 
 # It is compiled, so it keeps to `compiler/subset.py`. `ram[0x80]` to `ram[0xFF]` are the console's RAM, at its own
@@ -39,10 +47,13 @@ class Panel(Protocol):
         """Holds the select switch, unjudged, and lets go for one more frame."""
 
     def press_reset(self) -> None:
-        """Holds the reset switch for four frames."""
+        """Holds the reset switch for four frames, all judged."""
 
     def act(self, action: Action) -> None:
         """One frame as an agent plays it: the action may stick, and nothing happens once the game is over."""
+
+    def random_word(self) -> int:
+        """The next 32 bits from the generator that makes actions stick."""
 
 
 class Controls(Enum):
@@ -58,6 +69,20 @@ class Game:
     begin: Callable[[Tally], None] | None = None  # plain Python; it gets a tally of zeros, but for the mode
     select_mode: Callable[[Panel, int], None] | None = None  # plain Python
     opening: tuple[Action, ...] = ()  # an action for each frame, played at the end of a reset
+    long_reset: bool = False  # the reset switch is held for one more frame before the opening
     controls: Controls = Controls.JOYSTICK
+    paddle_max: int = 790_196  # the resistance at the end of a paddle's travel
     pal: bool = False
     hmove_blanks: bool = True  # ale-py leaves HMOVE's black bars out of a few games
+    first_line: int = 34  # the scanline at the top of the screen
+    height: int | None = None  # of the screen, where it is not the usual 210 lines, or 250 for PAL
+
+
+Fields = ParamSpec("Fields")
+
+
+def _as_decorator(make: Callable[Concatenate[Judge, Fields], Game]) -> Callable[Fields, Callable[[Judge], Game]]:
+    return lambda *args, **fields: lambda judge: make(judge, *args, **fields)
+
+
+game = _as_decorator(Game)  # `@game(pal=True)` turns the judge below it into a `Game`
