@@ -30,8 +30,7 @@ class Interrupts:
         loaded = threading.Event()
 
         def watch() -> None:
-            if not loaded.wait(patience):
-                print("Still starting. The first start compiles the fast paths, and later ones are quick.", flush=True)
+            loaded.wait(patience)
             while not loaded.wait(0.1):
                 if self.requested:
                     print("Interrupted before the start, so no file has changed.", flush=True)
