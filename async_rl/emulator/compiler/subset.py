@@ -73,3 +73,11 @@ def intrinsic(body: str) -> Callable[[Function], Function]:
         return function
 
     return mark
+
+
+@intrinsic("""
+    %at = getelementptr i8, ptr %array, i64 %offset
+    %result = load i64, ptr %at, align 1""")
+def word_at(array: Bytes | bytes, offset: int) -> int:
+    """Eight bytes as one number, the first of them lowest."""
+    return int.from_bytes([array[offset + index] for index in range(8)], "little", signed=True)

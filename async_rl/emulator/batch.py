@@ -1,0 +1,132 @@
+"""A batch of consoles that step together, in one compiled call and without the GIL."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from async_rl.emulator import steps
+from async_rl.emulator.ale_state import Start, read_header, read_start, seeded, with_start
+from async_rl.emulator.hardware.beam import WIDTH
+from async_rl.emulator.hardware.bus import RAM_START
+from async_rl.emulator.panel import FrontPanel
+from async_rl.emulator.program import Program
+from async_rl.emulator.reference import Setup, load_ale
+
+OUTCOME = np.dtype(steps.Outcome)
+_ACTIONS = 18
+_FIRST_JOURNAL_LENGTH = 1024
+
+
+@dataclass(frozen=True)
+class Episode:
+    """All or the first part of one."""
+
+    start: Start
+    noops: int
+    journal: np.ndarray  # of OUTCOME: one for the reset, and one for each step
+
+
+class Batch:
+    """Console i plays exactly as `load_ale(setup, seeds[i])` does.
+
+    After a step or a reset, `outcomes` has a `steps.Outcome` for each console, `views` what its agent sees, and
+    `changed` the lines of that which may be new. A view is grey; or with `colours`, it has the TIA's numbers for them.
+    """
+
+    def __init__(self, program: Program, setup: Setup, seeds: Sequence[int], colours: bool = False) -> None:
+        self.program, self.setup = program, setup
+        self.ale = load_ale(setup, seeds[0])  # free for any use: the batch does not need it again
+        self._template = self.ale.cloneState(include_rng=True).serialize()
+        count, height, header = len(seeds), program.machine.height, read_header(self._template)
+        self.consoles = program.machine.new_consoles(count)
+        for console in self.consoles:
+            console.television.inks[:] = range(256) if colours else program.palette[:, 3].tolist()
+            console.stickiness = math.ceil(self.ale.getFloat("repeat_action_probability") * 2**32)
+            console.board.inputs.difficulty = header.difficulty
+        self._panels = [FrontPanel(program, console, header.mode) for console in self.consoles]
+        self._starts = [(start, 0) for start in self._first_starts(seeds)]
+        for panel, (start, _) in zip(self._panels, self._starts, strict=True):
+            panel.restore(start)
+        self._not_started = set(range(count))
+        self.outcomes = np.zeros(count, OUTCOME)
+        self.views, self.changed = np.zeros((count, height, WIDTH), np.uint8), np.zeros((count, height), np.uint8)
+        self._actions, self._journal = self.outcomes["action"], np.zeros((count, 0), OUTCOME)
+        self._lengthen_journal()
+
+    def reset(self, index: int, noops: int, start: Start | None = None) -> None:
+        """Begins an episode, from where the last one left off unless there is a `start`."""
+        panel, collisions = self._panels[index], self.consoles[index].board.tia.collisions
+        start = start or panel.save()
+        self._starts[index] = (start, noops)
+        while True:
+            panel.restore(start)
+            panel.reset(noops)
+            if not collisions.missed:
+                break
+            collisions.watched |= collisions.missed
+        self.outcomes[index] = 0
+        pointers = (self.outcomes[index:].ctypes.data, self.views.ctypes.data, self.changed.ctypes.data)
+        self.program.compiled[steps.look](ctypes.addressof(self.consoles[index]), *pointers, index)
+        self._journal[index, 0] = self.outcomes[index]
+        self._not_started.discard(index)
+
+    def step(self, actions: np.ndarray | Sequence[int]) -> list[int]:
+        """Takes ale-py's numbers for actions. Returns the consoles whose games did something that is not emulated."""
+        self._actions[:] = actions
+        if self._not_started or self._actions.view(np.uint64).max() >= _ACTIONS:  # compiled code checks no bounds
+            raise IndexError(f"every console needs a reset, and then an action below {_ACTIONS}")
+        if not self._room:
+            self._lengthen_journal()
+        self._room -= 1
+        if not self._step(0, len(self.consoles)):
+            return []
+        for index in range(len(self.consoles)):
+            self._watch_missed_collisions(index)
+        return [index for index, console in enumerate(self.consoles) if console.board.tia.is_unsupported]
+
+    def ram(self, index: int) -> np.ndarray:
+        return np.frombuffer(self._panels[index].ram, np.uint8)[RAM_START:]
+
+    def episode(self, index: int) -> Episode:
+        return Episode(*self._starts[index], self._journal[index, : self.consoles[index].steps + 1].copy())
+
+    def ale_state(self, start: Start) -> bytes:
+        """A state from which ale-py's next reset goes as ours does from this start."""
+        return with_start(self._template, start)
+
+    def _first_starts(self, seeds: Sequence[int]) -> list[Start]:
+        """Loading ale-py takes a sixth of a second, so it is done for each seed only where the load draws from it."""
+        first = read_start(self._template)
+        if first.sticky_chance == seeded(seeds[0]):
+            return [replace(first, sticky_chance=seeded(seed)) for seed in seeds]
+        others = (load_ale(self.setup, seed).cloneState(include_rng=True).serialize() for seed in seeds[1:])
+        return [first, *map(read_start, others)]
+
+    def _step(self, first: int, stop: int) -> int:
+        return self.program.compiled[steps.step](self._address, first, stop, *self._step_arguments)
+
+    def _lengthen_journal(self) -> None:
+        longest = max(console.steps for console in self.consoles)
+        if (missing := max(2 * longest, _FIRST_JOURNAL_LENGTH) - self._journal.shape[1]) > 0:
+            self._journal = np.hstack([self._journal, np.zeros((len(self.consoles), missing), OUTCOME)])
+        length = self._journal.shape[1]
+        self._room, self._address = length - 1 - longest, ctypes.addressof(self.consoles)
+        outcomes, journal, views, changed = (
+            array.ctypes.data for array in (self.outcomes, self._journal, self.views, self.changed)
+        )
+        self._step_arguments = (self.setup.frames_per_step, outcomes, journal, length, views, changed)
+
+    def _watch_missed_collisions(self, index: int) -> None:
+        """A game has read a latch that nobody kept. It is watched from now on, and the episode is played again."""
+        collisions = self.consoles[index].board.tia.collisions
+        while collisions.missed:
+            collisions.watched |= collisions.missed
+            episode = self.episode(index)
+            self.reset(index, episode.noops, episode.start)
+            for action in episode.journal["action"][1:].tolist():
+                self._actions[index] = action
+                self._step(index, index + 1)
+            self.changed[index] = True
