@@ -63,12 +63,7 @@ class Learner:
         self._report()
         while not self.global_dict["done"]:
             self._play_rollout()
-            loss = None
-            for loss in self.algorithm.losses(self.rollout):
-                self._push(loss if isinstance(loss, Loss) else Loss(loss))
-                self._pull()
-            if loss is None:  # other learners may have pushed all the same
-                self._pull()
+            self._learn()
             if self.meter.seconds_unread > SECONDS_BETWEEN_REPORTS:
                 self._report()
         self._report()
@@ -99,6 +94,14 @@ class Learner:
                 self.global_dict["add_reward"](game.score, length=game.length, **details)
             self.meter.lap("preprocessing")
         self.network.observe(rollout.states[:-1])
+
+    def _learn(self) -> None:
+        loss = None
+        for loss in self.algorithm.losses(self.rollout):
+            self._push(loss if isinstance(loss, Loss) else Loss(loss))
+            self._pull()
+        if loss is None:  # other learners may have pushed all the same
+            self._pull()
 
     def _rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
         if self.settings.reward_clip_vals is not None:

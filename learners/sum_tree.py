@@ -1,7 +1,8 @@
 """Draws indices in proportion to their priorities, in logarithmic time."""
 
 import numpy as np
-from numba import njit
+
+from networks.jit import njit
 
 
 @njit("void(float64[::1], int64[::1], float64[::1])", nogil=True, cache=True)

@@ -5,7 +5,7 @@ the gradient, and a small ball's share is learned slowly. Along the eigenvectors
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ _RIDGE = 1e-7  # holds an axis still if no gradient has had a part along it
 
 
 class _Side(NamedTuple):
-    """The rows or the columns of a weight matrix. A convolution has a row for each filter."""
+    """The rows or the columns of a weight matrix, as it lies in memory."""
 
     span: slice
     rows: int
@@ -58,9 +58,12 @@ class _Side(NamedTuple):
 
 
 class Eigenbases:
-    """For parameters of these shapes, end to end in a flat array. All learners share it, without a lock."""
+    """For parameters of these shapes, end to end in a flat array. All learners share it, without a lock.
 
-    def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    A weight has a row for each output or filter. Those named as `transposed` lie in memory column by column.
+    """
+
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], transposed: Container[str] = ()) -> None:
         self._sides: dict[str, _Side] = {}
         end = 0
         for name, shape in shapes.items():
@@ -68,7 +71,8 @@ class Eigenbases:
             sizes = {"rows": shape[0], "columns": math.prod(shape[1:])} if len(shape) > 1 else {}
             for which, size in sizes.items():
                 if 1 < size <= _LONGEST_SIDE:
-                    side = _Side(span, shape[0], which == "rows", size, SharedArray(2 * size**2, np.float32))
+                    first = "columns" if name in transposed else "rows"
+                    side = _Side(span, sizes[first], which == first, size, SharedArray(2 * size**2, np.float32))
                     side.axes.fill_diagonal_(1)
                     self._sides[f"{name}.{which}"] = side
 

@@ -26,7 +26,20 @@ def output_layer(inputs: int, outputs: int, gain: float) -> nn.Linear:
     return layer
 
 
-class PolicyHead(Head):
+class LinearHead(Head):
+    """Applies some linear layers to the features, and combines what they give. A pass may run those layers compiled."""
+
+    def layers(self) -> list[nn.Module]:
+        raise NotImplementedError
+
+    def combine(self, *outputs: Tensor) -> Outputs:
+        raise NotImplementedError
+
+    def forward(self, features: Tensor) -> Outputs:
+        return self.combine(*(layer(features) for layer in self.layers()))
+
+
+class PolicyHead(LinearHead):
     policy = Categorical
 
     def __init__(self, features: int, num_actions: int) -> None:
@@ -34,11 +47,15 @@ class PolicyHead(Head):
         self.actions = output_layer(features, num_actions, gain=0.01)  # so that the first policy is nearly uniform
         self.value = output_layer(features, 1, gain=1)
 
-    def forward(self, features: Tensor) -> Outputs:
-        return Outputs(self.actions(features), self.value(features).squeeze(-1))
+    def layers(self) -> list[nn.Module]:
+        return [self.actions, self.value]
+
+    def combine(self, *outputs: Tensor) -> Outputs:
+        logits, values = outputs
+        return Outputs(logits, values.squeeze(-1))
 
 
-class QHead(Head):
+class QHead(LinearHead):
     """Q values; if `dueling`, as a value plus centred advantages (Wang et al. 2016)."""
 
     policy = Greedy
@@ -48,10 +65,13 @@ class QHead(Head):
         self.actions = output_layer(features, num_actions, gain=0.01)
         self.value = output_layer(features, 1, gain=1) if dueling else None
 
-    def forward(self, features: Tensor) -> Outputs:
-        q = self.actions(features)
+    def layers(self) -> list[nn.Module]:
+        return [self.actions] if self.value is None else [self.actions, self.value]
+
+    def combine(self, *outputs: Tensor) -> Outputs:
+        q = outputs[0]
         if self.value is not None:
-            q = self.value(features) + q - q.mean(-1, keepdim=True)
+            q = outputs[1] + q - q.mean(-1, keepdim=True)
         return Outputs(q, q.amax(-1))
 
 

@@ -1,10 +1,13 @@
 """A learner's private copy of the shared network."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from networks.heads import Outputs
+from networks.heads import LinearHead, Outputs
+from networks.layout import FlatParameters
 from networks.network import MAIN
 from networks.noisy import turn_noise_on
 from networks.passes import fastest_pass
@@ -36,16 +39,16 @@ class LocalNetwork:
             turn_noise_on(self.module, rng)
         self._groups = {group: (shared.spans[group], [*each.values()]) for group, each in self.module.groups().items()}
         self._source = shared.arrays[source]
-        self._weights = torch.tensor(self._source).numpy()
-        self._gradient = torch.zeros(len(self._source)).numpy()
-        weights, gradients = shared.by_name(self._weights), shared.by_name(self._gradient)
-        for name, parameter in self.module.named_parameters():
-            parameter.data, parameter.grad = weights[name], gradients[name]
-        self._torso = fastest_pass(self.module.torso, device)
+        self._flat = FlatParameters(self.module, shared.slots)
+        self._flat.bind_module()
+        self._flat.weights[:] = self._source
+        self._torso = fastest_pass(self.module.torso, device, self._flat, self.module.readout())
+        head = self.module.head
+        self._combine = head.combine if isinstance(head, LinearHead) and self._torso.reads_out else None
         self._memory = self._first_memory = torch.zeros(num_envs, self.module.memory_size)
 
     def pull(self) -> None:
-        self._weights[:] = self._source
+        self._flat.weights[:] = self._source
         self._torso.refresh()
 
     @torch.no_grad()
@@ -56,8 +59,8 @@ class LocalNetwork:
         """
         if step == 0:
             self._first_memory = self._memory
-        features = self._torso.features(states) if step is None else self._torso.keep(states, step)
-        outputs, self._memory = self.module.step(features, self._memory)
+        results = self._torso.run(states) if step is None else self._torso.keep(states, step)
+        outputs, self._memory = self._finish(results)
         return outputs
 
     def forget(self, environment: int) -> None:
@@ -66,12 +69,14 @@ class LocalNetwork:
 
     def unroll(self, states: np.ndarray, game_over: Tensor) -> Outputs:
         """What `act` gave for a rollout's states, [time, environments, ...], now with a gradient."""
-        features = self._torso.recall(states.reshape(-1, *states.shape[2:])).unflatten(0, states.shape[:2])
-        return self.module.unroll(features, self._first_memory, game_over)
+        results = self._torso.recall(states)
+        if self._combine:
+            return self._combine(*results)
+        return self.module.unroll(results[0], self._first_memory, game_over)
 
     def __call__(self, states: np.ndarray) -> Outputs:
         """The outputs for any batch of states. With an LSTM, for each environment's next; the memory stays."""
-        return self.module.step(self._torso.features(states), self._memory)[0]
+        return self._finish(self._torso.run(states))[0]
 
     def features(self, states: np.ndarray) -> Tensor:
         """What the torso gives, for an algorithm that uses the parts of the head one by one."""
@@ -80,6 +85,12 @@ class LocalNetwork:
     def gradient(self, loss: Tensor, group: str = MAIN) -> np.ndarray:
         """The flat gradient of this loss alone, for one group of parameters. The next call overwrites it."""
         span, parameters = self._groups[group]
-        self._gradient[span] = 0
-        torch.autograd.backward(loss, inputs=parameters)
-        return self._gradient[span]
+        gradient = self._flat.gradient[span]
+        gradient.view(np.uint8).fill(0)  # as bytes, NumPy leaves it to memset
+        self._torso.backward(loss, parameters)
+        return gradient
+
+    def _finish(self, results: Sequence[Tensor]) -> tuple[Outputs, Tensor]:
+        if self._combine:
+            return self._combine(*results), self._memory
+        return self.module.step(results[0], self._memory)

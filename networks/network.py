@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from networks.heads import Head, Outputs
+from networks.heads import Head, LinearHead, Outputs
 
 MAIN, FROZEN = "main", "frozen"
 _SEPARATE = {"head.actor.": "actor", "head.log_temperature": "temperature"}
@@ -28,6 +28,14 @@ class Network(nn.Module):
             group = next((group for start, group in _SEPARATE.items() if name.startswith(start)), MAIN)
             groups.setdefault(group if parameter.requires_grad else FROZEN, {})[name] = parameter
         return groups
+
+    def readout(self) -> list[nn.Linear]:
+        """The head's layers, if the outputs are `head.combine` of what those make of the torso's features."""
+        if self.lstm is not None or not isinstance(self.head, LinearHead):
+            return []
+        layers = [layer for layer in self.head.layers() if type(layer) is nn.Linear and layer.bias is not None]
+        is_plain = type(self.head).forward is LinearHead.forward and layers == self.head.layers()
+        return layers if is_plain else []
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Outputs, Tensor]:
         features = self.torso(states)

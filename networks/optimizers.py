@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
+
+from networks.jit import njit
 
 _FLAT = "float32[::1]"
 # Enough freedom to vectorise, without the assumption that nothing is NaN.

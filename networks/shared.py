@@ -11,6 +11,7 @@ from torch import Tensor
 
 from networks import normaliser
 from networks.eigenbases import Eigenbases
+from networks.layout import lay_out
 from networks.network import FROZEN, MAIN, Network
 from networks.optimizers import Optimizer, norm
 from networks.shared_memory import SharedArray, SharedCounter
@@ -28,16 +29,16 @@ class SharedNetwork:
         # As bytes, or multiprocessing would move the module's tensors to named shared memory.
         self._blueprint = cloudpickle.dumps(module)
         self._optimizer = optimizer
-        self._shapes: dict[str, tuple[int, ...]] = {}
+        groups = module.groups()
+        self.slots = lay_out({name: each for group in groups.values() for name, each in group.items()}, module.torso)
         self.spans: dict[str, slice] = {}  # where each group of parameters lies in the flat arrays
         self._eigenbases: dict[str, Eigenbases] = {}
         size = 0
-        for group, parameters in module.groups().items():
+        for group, parameters in groups.items():
             shapes = {name: tuple(parameter.shape) for name, parameter in parameters.items()}
             if rotate and group != FROZEN:
-                self._eigenbases[group] = Eigenbases(shapes)
-            self._shapes |= shapes
-            self.spans[group] = slice(size, size := sum(map(math.prod, self._shapes.values())))
+                self._eigenbases[group] = Eigenbases(shapes, {name for name in shapes if self.slots[name].transposed})
+            self.spans[group] = slice(size, size := size + sum(map(math.prod, shapes.values())))
         self._is_normalised = isinstance(module.torso, normaliser.Normalised)
         # A layer that is used twice has a second name in a state dict.
         first_names = {parameter: name for name, parameter in module.named_parameters()}
@@ -72,8 +73,7 @@ class SharedNetwork:
 
     def by_name(self, flat: np.ndarray) -> dict[str, Tensor]:
         """A view of a flat array for each parameter."""
-        pieces = torch.from_numpy(flat).split([math.prod(shape) for shape in self._shapes.values()])
-        return {name: piece.view(shape) for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)}
+        return {name: slot.view(flat) for name, slot in self.slots.items()}
 
     def push(self, learner: int, gradient: np.ndarray, rate: float, max_norm: float | None, group: str = MAIN) -> float:
         """Clips a group's gradient and applies it to the shared weights. Returns its norm before the clipping."""
@@ -123,7 +123,7 @@ class SharedNetwork:
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of everything, by parameter name. Its `weights` are a state dict for the module."""
-        copies = {name: self.by_name(flat.copy()) for name, flat in self.arrays.items()}
+        copies = {name: self._copy(flat) for name, flat in self.arrays.items()}
         copies["weights"] = {name: copies["weights"][first] for name, first in self._first_names.items()}
         copies["weights"] |= {name: torch.tensor(buffer) for name, buffer in self._buffers.items()}
         if self._eigenbases:
@@ -142,6 +142,11 @@ class SharedNetwork:
 
     def _eigenbasis_views(self) -> dict[str, Tensor]:
         return {name: view for eigenbases in self._eigenbases.values() for name, view in eigenbases.views().items()}
+
+    def _copy(self, flat: np.ndarray) -> dict[str, Tensor]:
+        """Taken all at once, since learners may be pushing, and then put in torch's usual order."""
+        views = self.by_name(flat.copy())
+        return {name: view.clone(memory_format=torch.contiguous_format) for name, view in views.items()}
 
     def _write(self, array: str, tensors: dict[str, Tensor]) -> None:
         for name, view in self.by_name(self.arrays[array]).items():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +32,10 @@ class Convolutions(nn.Module):
             self.layers.append(nn.Conv2d(channels, filters, kernel, stride, bias=bias))
             channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
         self.size = channels * height * width
+
+    @property
+    def conv_layers(self) -> list[nn.Conv2d]:
+        return cast(list[nn.Conv2d], list(self.layers))
 
     def forward(self, states: Tensor) -> Tensor:
         images = (states - self.background) * self.scale

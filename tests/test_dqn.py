@@ -143,8 +143,8 @@ def test_replayed_states_get_every_shift_and_the_next_states_none(most):
     dqn = by_hand("pong", 16, algorithm="dqn", max_row_shift=most, double_q=False)[0].algorithm
     ramps = np.broadcast_to(np.arange(46, dtype=np.uint8)[:, None], (100, 4, 46, 46))
     learned, valued = [], []
-    features = dqn.network._torso.features
-    dqn.network._torso.features = lambda states: learned.append(states) or features(states)
+    run = dqn.network._torso.run
+    dqn.network._torso.run = lambda states: learned.append(states) or run(states)
     dqn.bootstrap = lambda states: valued.append(states) or torch.zeros(100)
     next(dqn.update(dqn.replay.sample(100)._replace(states=ramps, next_states=ramps)))
     assert set(learned[0][:, 0, 20, 0].tolist()) == set(range(20 - most, 21 + most))

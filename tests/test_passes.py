@@ -1,22 +1,23 @@
-"""The compiled convolutions against their plain twin."""
+"""The compiled layers against their plain twin."""
 
 import numpy as np
 import pytest
 import torch
 
-from networks.compiled.dense import DenseConvolution
-from networks.compiled.sparse import SparseConvolution
+from networks.compiled.dense import DenseConvolutions
+from networks.compiled.sparse import SparseConvolutions
 from networks.passes import CompiledPass, DevicePass, PlainPass, fastest_pass
 from networks.torsos import TORSOS, initialise_orthogonally
 
 SMALL = ("small", (4, 46, 46))
-KINDS = pytest.mark.parametrize("kind", [SparseConvolution, DenseConvolution])
+KINDS = pytest.mark.parametrize("kind", [SparseConvolutions, DenseConvolutions])
 CASES = [
-    (SparseConvolution, *SMALL),
-    (SparseConvolution, "small", (1, 53, 41)),
-    (DenseConvolution, *SMALL),
-    (DenseConvolution, "paper", (4, 84, 84)),
-    (DenseConvolution, "nature", (2, 84, 90)),
+    (SparseConvolutions, *SMALL),
+    (SparseConvolutions, "small", (1, 53, 41)),
+    (SparseConvolutions, "small", (16, 24, 32)),
+    (DenseConvolutions, *SMALL),
+    (DenseConvolutions, "paper", (4, 84, 84)),
+    (DenseConvolutions, "nature", (2, 84, 90)),
 ]
 
 
@@ -27,8 +28,8 @@ def torso_and_states(name, shape, batch, busy=1):
     initialise_orthogonally(torso)
     with torch.no_grad():
         background = torso.convolutions.background.random_(100).numpy().astype(np.uint8)
-        for key, parameter in torso.convolutions.named_parameters():
-            if key.endswith("bias"):
+        for key, parameter in torso.named_parameters():
+            if key.endswith(("bias", "dense.1.weight")):
                 parameter.normal_()
     rng = np.random.default_rng(0)
     noise = rng.integers(256, size=(batch, *shape), dtype=np.uint8)
@@ -47,7 +48,7 @@ def assert_close(ours, theirs):
 
 
 @pytest.mark.parametrize(("kind", "name", "shape"), CASES)
-@pytest.mark.parametrize(("batch", "busy"), [(1, 1), (7, 1), (7, 0.01), (20, 0.0002)])
+@pytest.mark.parametrize(("batch", "busy"), [(1, 1), (7, 1), (7, 0.01), (20, 0.0002), (131, 0.002)])
 def test_features_and_gradients_agree(kind, name, shape, batch, busy):
     torso, states = torso_and_states(name, shape, batch, busy)
     compiled = with_gradients(torso, CompiledPass(torso, kind).features(states))
@@ -63,11 +64,44 @@ def test_kept_activations_give_the_same_gradient_after_other_passes_and_new_weig
             for parameter in torso.parameters():
                 parameter += 0.01 * torch.randn_like(parameter)
             compiled.refresh()
-            acted = torch.cat([compiled.keep(states[2 * t : 2 * t + 2], t) for t in range(3)])
+            acted = torch.cat([compiled.keep(states[2 * t : 2 * t + 2], t)[0] for t in range(3)])
             compiled.features(states[::-1])
         plain = with_gradients(torso, PlainPass(torso).features(states))
         assert_close([acted], plain[:1])
-        assert_close(with_gradients(torso, compiled.recall(states)), plain)
+        assert_close(with_gradients(torso, compiled.recall(states.reshape(3, 2, *SMALL[1]))[0].flatten(0, 1)), plain)
+
+
+@pytest.mark.parametrize(("kind", "name", "shape"), CASES)
+@pytest.mark.parametrize("moving", [0, 0.0005, 0.01])
+def test_a_rollout_in_which_little_moves(kind, name, shape, moving):
+    torso, states = torso_and_states(name, shape, batch=10, busy=0.3)
+    states, rng = states.reshape(5, 2, *shape), np.random.default_rng(1)
+    for t in range(1, 5):
+        states[t] = np.where(rng.random(states[t].shape) < moving, states[t], states[t - 1])
+    compiled, plain = CompiledPass(torso, kind), PlainPass(torso)
+    with torch.no_grad():
+        for t in range(4):
+            compiled.keep(states[t], t)
+        assert_close([compiled.features(states[4])], [plain.features(states[4])])
+    assert_close(*(with_gradients(torso, way.recall(states[:4])[0]) for way in (compiled, plain)))
+
+
+@KINDS
+def test_a_gradient_can_wait_while_the_next_rollout_is_kept(kind):
+    torso, states = torso_and_states(*SMALL, batch=4)
+    compiled = CompiledPass(torso, kind)
+    compiled.keep(states[:2], 0)
+    (recalled,) = compiled.recall(states[None, :2])
+    compiled.keep(states[2:], 0)
+    compiled.features(states[2:])
+    assert_close(with_gradients(torso, recalled[0]), with_gradients(torso, PlainPass(torso).features(states[:2])))
+
+
+def test_a_background_between_two_shades_is_subtracted():
+    torso, states = torso_and_states(*SMALL, batch=2, busy=0.01)
+    torso.convolutions.background[::7, ::5] += 0.5
+    ways = (CompiledPass(torso, SparseConvolutions), PlainPass(torso))
+    assert_close(*(with_gradients(torso, way.features(states)) for way in ways))
 
 
 @KINDS
@@ -88,9 +122,10 @@ def test_states_of_another_shape_are_refused(kind):
 
 
 @KINDS
-def test_a_weight_that_is_not_a_number_is_not_hidden(kind):
+@pytest.mark.parametrize("layer", ["convolutions.layers.0", "convolutions.layers.2", "dense.0"])
+def test_a_weight_that_is_not_a_number_is_not_hidden(kind, layer):
     torso, states = torso_and_states(*SMALL, batch=1)
-    torso.convolutions.layers[0].weight.data[3] = float("nan")
+    torso.get_submodule(layer).weight.data[3] = float("nan")
     assert CompiledPass(torso, kind).features(states).isnan().all()
 
 

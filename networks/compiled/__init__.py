@@ -1,1 +1,1 @@
-"""Convolutions with ReLU, forward and backward, compiled for small batches on one core."""
+"""A convolutional network's layers, forward and backward, compiled for small batches on one core."""

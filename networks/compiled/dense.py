@@ -1,22 +1,27 @@
-"""A convolution for pictures that are busy all over.
+"""Convolutions for images that are busy all over.
 
-It is the matrix product `patches @ weights`, where `patches[pixel, tap]` is `image[corners[pixel] + taps[tap]]`.
+Each is the matrix product `patches @ weights`, where `patches[pixel, tap]` is `image[corners[pixel] + taps[tap]]`.
 Reading through those two tables of offsets saves building the patches, and one product routine then serves the output
 and both gradients. Images are flat and channels-last, but a first layer reads them as frames are stacked.
+
+Little of a screen moves from one step to the next. Where a patch is as it was, the output is copied from the step
+before; and its gradient is passed back to that step, to be multiplied out once for both.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
-from torch import Tensor, from_numpy
+from torch import nn
 
-from networks.compiled.base import CompiledConvolution, aligned_zeros
-from networks.compiled.lanes import WIDTH, add, load, multiply_add, repeat, store
+from networks.compiled.base import CompiledConvolutions, Tape, uninitialised
+from networks.compiled.lanes import WIDTH, add, get, load, multiply_add, put, repeat, store, unless_off
+from networks.jit import njit
+from networks.layout import FlatParameters
+from networks.torsos import Convolutions
 
 _FLAT, _MATRIX, _OFFSETS = "float32[::1]", "float32[:, ::1]", "uint64[::1]"
-_TABLES = f"UniTuple({_OFFSETS}, 5)"
+_CHANGED, _FRAMES = "uint8[:, :, ::1]", "uint8[:, :, ::1]"
+_LAYER = f"UniTuple({_OFFSETS}, 5), {_FLAT}, int64, int64"
 
 
 @njit(inline="always")
@@ -64,51 +69,124 @@ def _add_product(
                 _add_to(out, out_rows[i + 5] + column, s5)
 
 
-@njit(f"{_MATRIX}(uint8[:, :, ::1], {_FLAT}, float32)", nogil=True, cache=True)
-def _centre(states: np.ndarray, background: np.ndarray, scale: float) -> np.ndarray:
-    images = np.empty(states.shape, np.float32)
-    for sample, channel in np.ndindex(states.shape[:2]):
-        for pixel in range(len(background)):
-            images[sample, channel, pixel] = (np.float32(states[sample, channel, pixel]) - background[pixel]) * scale
-    return images.reshape(len(states), -1)
-
-
-@njit(f"{_MATRIX}({_MATRIX}, {_FLAT}, {_FLAT}, {_TABLES})", nogil=True, cache=True)
-def _forward(images: np.ndarray, weights: np.ndarray, bias: np.ndarray, tables: tuple[np.ndarray, ...]) -> np.ndarray:
-    corners, taps, pixel_rows, _, filters = tables
-    outputs = np.empty((len(images), len(bias)), np.float32)
-    for sample in range(len(images)):
-        output = outputs[sample]
-        for i in range(len(output)):
-            output[i] = bias[i]
-        _add_product(images[sample], corners, taps, weights, output, pixel_rows, filters)
-        for i in range(len(output)):
-            output[i] = np.float32(0) if output[i] < 0 else output[i]  # in this order a NaN stays one
-    return outputs
+@njit(f"void({_FRAMES}, {_FRAMES}, {_MATRIX}, {_CHANGED}, int64, boolean, {_FLAT}, float32)", nogil=True, cache=True)
+def _centre(
+    frames: np.ndarray,
+    seen: np.ndarray,
+    images: np.ndarray,
+    changed: np.ndarray,
+    first: int,
+    follows: bool,
+    background: np.ndarray,
+    scale: float,
+) -> None:
+    batch, channels, pixels = frames.shape
+    for sample in range(batch):
+        row = first + sample
+        for pixel in range(pixels):
+            put(changed, row * pixels + pixel, not follows)
+        for channel in range(channels):
+            frame, copy, image = frames[sample, channel], seen[row, channel], images[row, channel * pixels :]
+            for pixel in range(pixels):
+                copy[pixel] = frame[pixel]
+            for pixel in range(pixels):
+                image[pixel] = (np.float32(frame[pixel]) - background[pixel]) * scale
+            if follows:
+                before, differs = seen[row - batch, channel], changed[row]
+                for pixel in range(pixels):
+                    put(differs, pixel, get(differs, pixel) | (frame[pixel] ^ before[pixel]))
 
 
 @njit(
-    f"{_MATRIX}({_MATRIX}, {_MATRIX}, {_MATRIX}, {_FLAT}, {_TABLES}, {_FLAT}, {_FLAT}, boolean)", nogil=True, cache=True
+    f"void({_MATRIX}, {_CHANGED}, {_MATRIX}, {_CHANGED}, int64, int64, boolean, int64, int64, {_LAYER})",
+    nogil=True,
+    cache=True,
 )
+def _forward(
+    images: np.ndarray,
+    changed_inputs: np.ndarray,
+    outputs: np.ndarray,
+    changed: np.ndarray,
+    first: int,
+    batch: int,
+    follows: bool,
+    kernel: int,
+    stride: int,
+    tables: tuple[np.ndarray, ...],
+    weights: np.ndarray,
+    weights_at: int,
+    bias_at: int,
+) -> None:
+    all_corners, taps, _, _, filters = tables
+    (_, height, width), input_width, size = changed.shape, changed_inputs.shape[2], len(filters)
+    corners, pixels = np.empty(len(all_corners), np.uint64), np.empty(len(all_corners), np.uint64)
+    band = np.empty(input_width, np.uint8)
+    for row in range(first, first + batch):
+        output, before, inputs, count = outputs[row], outputs[row - batch * follows], changed_inputs[row], 0
+        for y in range(height):
+            for x in range(input_width):
+                band[x] = 0
+            for down in range(y * stride, y * stride + kernel):
+                for x in range(input_width):
+                    band[x] |= get(inputs, down * input_width + x)
+            for x in range(width):
+                pixel, differs = y * width + x, 0
+                for across in range(x * stride, x * stride + kernel):
+                    differs |= get(band, across)
+                changed[row, y, x] = differs
+                for i in range(0, size, WIDTH):
+                    bias = repeat(0) if bias_at < 0 else load(weights, bias_at + i)
+                    store(output, pixel * size + i, bias if differs else load(before, pixel * size + i))
+                if differs:
+                    corners[count], pixels[count] = all_corners[pixel], pixel * size
+                    count += 1
+        _add_product(images[row], corners[:count], taps, weights[weights_at:], output, pixels, filters)
+        for i in range(len(output)):
+            output[i] = np.float32(0) if output[i] < 0 else output[i]  # in this order a NaN stays one
+
+
+@njit(f"{_MATRIX}({_MATRIX}, {_MATRIX}, {_CHANGED}, {_MATRIX}, int64, {_FLAT}, {_LAYER})", nogil=True, cache=True)
 def _backward(
     images: np.ndarray,
     outputs: np.ndarray,
+    changed: np.ndarray,
     d_outputs: np.ndarray,
-    transposed_weights: np.ndarray,
+    batch: int,
+    gradient: np.ndarray,
     tables: tuple[np.ndarray, ...],
-    d_weights: np.ndarray,
-    d_bias: np.ndarray,
-    passes_back: bool,
+    weights: np.ndarray,
+    weights_at: int,
+    bias_at: int,
 ) -> np.ndarray:
-    corners, taps, pixel_rows, tap_rows, filters = tables
-    d_sums, d_images = np.empty_like(d_bias), np.zeros((len(images) * passes_back, images.shape[1]), np.float32)
-    for sample in range(len(images)):
-        for i in range(len(d_sums)):
-            d_sums[i] = d_outputs[sample, i] * np.float32(outputs[sample, i] > 0)
-            d_bias[i] += d_sums[i]
-        _add_product(images[sample], taps, corners, d_sums, d_weights, tap_rows, filters)
+    all_corners, taps, rows, order, filters = tables
+    size, passes_back = len(filters), len(order) > 0
+    # The input's gradient needs the weights by filter, and the taps in the image's order.
+    by_filter, ordered_taps = np.empty(size * len(order), np.float32), np.empty(len(order), np.uint64)
+    for i in range(len(order)):
+        ordered_taps[i] = taps[order[i]]
+        for j in range(size):
+            put(by_filter, j * len(order) + i, get(weights, weights_at + np.int64(order[i]) * size + j))
+    d_images = np.empty((len(d_outputs) * passes_back, images.shape[1]), np.float32)
+    for i in range(d_images.size):
+        put(d_images, i, 0)
+    corners, d_sums = np.empty(len(all_corners), np.uint64), np.empty(outputs.shape[1], np.float32)
+    for row in range(len(d_outputs) - 1, -1, -1):
+        output, d_output, count = outputs[row], d_outputs[row], 0
+        for pixel in range(len(all_corners)):
+            for i in range(0, size, WIDTH):
+                at = pixel * size + i
+                if get(changed, row * len(all_corners) + pixel):
+                    d_sum = unless_off(load(d_output, at), load(output, at))
+                    store(d_sums, count * size + i, d_sum)
+                    if bias_at >= 0:
+                        _add_to(gradient, bias_at + i, d_sum)
+                else:
+                    _add_to(d_outputs, (row - batch) * len(output) + at, load(d_output, at))
+            corners[count] = all_corners[pixel]
+            count += get(changed, row * len(all_corners) + pixel) != 0
+        _add_product(images[row], taps, corners[:count], d_sums, gradient[weights_at:], rows, filters)
         if passes_back:
-            _add_product(d_sums, pixel_rows, filters, transposed_weights, d_images[sample], corners, taps)
+            _add_product(d_sums, rows[:count], filters, by_filter, d_images[row], corners, ordered_taps)
     return d_images
 
 
@@ -118,41 +196,49 @@ def _offsets(*axes: tuple[int, int]) -> np.ndarray:
     return np.array(strides @ np.indices(counts).reshape(len(axes), -1), np.uint64)
 
 
-class DenseConvolution(CompiledConvolution[np.ndarray]):
-    centre = staticmethod(_centre)
+class _Layer:
+    def __init__(self, layer: nn.Conv2d, height: int, width: int, first: bool, flat: FlatParameters) -> None:
+        filters, channels, kernel, _ = layer.weight.shape
+        stride = layer.stride[0]
+        self.shape = ((height - kernel) // stride + 1, (width - kernel) // stride + 1)
+        down, across, deeper = (width, 1, height * width) if first else (width * channels, channels, 1)
+        corners = _offsets((self.shape[0], stride * down), (self.shape[1], stride * across))
+        taps = _offsets((channels, deeper), (kernel, down), (kernel, across))
+        rows = _offsets((max(len(corners), len(taps)), filters))
+        order = np.argsort(taps[:0] if first else taps).astype(np.uint64)  # the frames need no gradient
+        tables = (corners, taps, rows, order, _offsets((filters, 1)))
+        self.size, self.window = len(corners) * filters, (kernel, stride)
+        self.constants = (tables, flat.weights, flat.start(layer.weight), flat.start(layer.bias))
 
-    def _lay_out(self, height: int, width: int) -> None:
-        kernel, channels, filters = self.kernel, self.channels, self.filters
-        down, across, deeper = (width, 1, height * width) if self.first else (width * channels, channels, 1)
-        corners = _offsets((self.height, self.stride * down), (self.width, self.stride * across))
-        taps = _offsets((kernel, down), (kernel, across), (channels, deeper))
-        pixel_rows, tap_rows = _offsets((len(corners), filters)), _offsets((len(taps), filters))
-        self._tables = (corners, taps, pixel_rows, tap_rows, _offsets((filters, 1)))
-        self._weights = aligned_zeros(kernel, kernel, channels, filters)
-        self._transposed_weights = aligned_zeros(filters, kernel, kernel, channels)
-        self._bias = aligned_zeros(len(corners), filters)
 
-    def refresh(self) -> None:
-        weights = self.layer.weight.detach().numpy()
-        self._weights[:], self._transposed_weights[:] = weights.transpose(2, 3, 1, 0), weights.transpose(0, 2, 3, 1)
-        if self.layer.bias is not None:
-            self._bias[:] = self.layer.bias.detach().numpy()
+class DenseConvolutions(CompiledConvolutions):
+    """Its tape has the frames; and then, for the input and each layer, which pixels have changed and the image."""
 
-    def forward(self, inputs: np.ndarray) -> np.ndarray:
-        outputs: np.ndarray = _forward(inputs, self._weights.ravel(), self._bias.ravel(), self._tables)
-        return outputs
+    def __init__(self, convolutions: Convolutions, flat: FlatParameters) -> None:
+        self._channels, height, width = convolutions.shape
+        self._centring = (convolutions.background.numpy().ravel(), convolutions.scale)
+        self._images = [((height, width), self._channels * height * width)]
+        self._layers: list[_Layer] = []
+        for layer in convolutions.conv_layers:
+            self._layers.append(_Layer(layer, *self._images[-1][0], not self._layers, flat))
+            self._images.append((self._layers[-1].shape, self._layers[-1].size))
 
-    def backward(
-        self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], d_outputs: Sequence[np.ndarray]
-    ) -> tuple[list[np.ndarray], list[Tensor]]:
-        d_weights, d_bias = aligned_zeros(*self._weights.shape), aligned_zeros(*self._bias.shape)
-        constants = (self._transposed_weights.ravel(), self._tables, d_weights.ravel(), d_bias.ravel(), not self.first)
-        d_inputs = [_backward(*batch, *constants) for batch in zip(inputs, outputs, d_outputs, strict=True)]
-        d_biases = [] if self.layer.bias is None else [from_numpy(d_bias).sum(0)]
-        return d_inputs, [from_numpy(d_weights.transpose(3, 2, 0, 1)), *d_biases]
+    def new_tape(self, rows: int) -> Tape:
+        tape = [uninitialised(np.uint8, rows, self._channels, len(self._centring[0]))]
+        for shape, size in self._images:
+            tape += uninitialised(np.uint8, rows, *shape), uninitialised(np.float32, rows, size)
+        return tuple(tape)
 
-    def as_array(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs
+    def forward(self, frames: np.ndarray, tape: Tape, first: int, follows: bool) -> None:
+        changed, images = tape[1::2], tape[2::2]
+        _centre(frames, tape[0], images[0], changed[0], first, follows, *self._centring)
+        for i, layer in enumerate(self._layers):
+            arrays = (images[i], changed[i], images[i + 1], changed[i + 1])
+            _forward(*arrays, first, len(frames), follows, *layer.window, *layer.constants)
 
-    def from_array(self, outputs: np.ndarray, d_array: np.ndarray) -> np.ndarray:
-        return d_array
+    def backward(self, tape: Tape, d_outputs: np.ndarray, batch: int, gradient: np.ndarray) -> None:
+        changed, images = tape[1::2], tape[2::2]
+        for i, layer in reversed(list(enumerate(self._layers))):
+            d_outputs = _backward(
+                images[i], images[i + 1], changed[i + 1], d_outputs, batch, gradient, *layer.constants
+            )

@@ -1,7 +1,7 @@
 """Sixteen floats as one value in numba, which has no vector type of its own.
 
 LLVM maps the value to the registers that the CPU has: one with AVX-512, two with AVX2, four with NEON.
-Nothing here checks bounds, and arrays must be contiguous float32.
+Nothing here checks bounds, and arrays must be contiguous. Lanes are float32.
 """
 
 from typing import Any
@@ -12,6 +12,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 16
+WORD = 64  # bits in a mask
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -29,10 +30,10 @@ class _LanesModel(models.PrimitiveModel):
 _LANES = _LanesType()
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """A vector pointer to element `args[1]` of the array `args[0]`."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.bitcast(builder.gep(array.data, [args[1]]), _VECTOR.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any = _VECTOR, array: int = 0) -> Any:
+    """A pointer to a `kind` in the argument `array`, at the offset that is the argument after it."""
+    data = context.make_array(signature.args[array])(context, builder, args[array]).data
+    return builder.bitcast(builder.gep(data, [args[array + 1]]), kind.as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
@@ -79,6 +80,11 @@ def add(_typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def multiply(_typing: Any, a: Any, b: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _, builder, __, args: builder.fmul(*args)
+
+
+@intrinsic
 def multiply_add(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`"""
     return _LANES(_LANES, _LANES, _LANES), lambda _, builder, __, args: _call(builder, "fmuladd", _VECTOR, *args)
@@ -95,11 +101,61 @@ def total(_typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def any_nonzero(_typing: Any, lanes: Any) -> Any:
-    """`any(lanes != 0)`"""
+def unless_off(_typing: Any, lanes: Any, outputs: Any) -> Any:
+    """`where(outputs <= 0, 0, lanes)`: a gradient, taken back through a ReLU"""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        differs = builder.fcmp_unordered("!=", args[0], ir.Constant(_VECTOR, [0.0] * WIDTH))
-        return builder.icmp_unsigned("!=", builder.bitcast(differs, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
+        zeros = _VECTOR([0.0] * WIDTH)
+        return builder.select(builder.fcmp_ordered("<=", args[1], zeros), zeros, args[0])
 
-    return types.boolean(_LANES), emit
+    return _LANES(_LANES, _LANES), emit
+
+
+@intrinsic
+def get(_typing: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset]`, without numba's test for a negative index"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, context.get_data_type(array.dtype)))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def put(_typing: Any, array: Any, offset: Any, _value: Any) -> Any:
+    """`array.flat[offset] = value`, likewise"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type))
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, array.dtype), emit
+
+
+@intrinsic
+def nonzero_mask(_typing: Any, lanes: Any) -> Any:
+    """Bit i is `lanes[i] != 0`, which is true of a NaN."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        differs = builder.fcmp_unordered("!=", args[0], _VECTOR([0.0] * WIDTH))
+        return builder.zext(builder.bitcast(differs, ir.IntType(WIDTH)), ir.IntType(WORD))
+
+    return types.int64(_LANES), emit
+
+
+@intrinsic
+def unequal_mask(_typing: Any, a: Any, a_offset: Any, b: Any, b_offset: Any) -> Any:
+    """Bit i is `a.flat[a_offset + i] != b.flat[b_offset + i]`, for bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), WORD)
+        both = (builder.load(_address(context, builder, signature, args, kind, array), align=1) for array in (0, 2))
+        return builder.bitcast(builder.icmp_unsigned("!=", *both), ir.IntType(WORD))
+
+    return types.int64(a, types.intp, b, types.intp), emit
+
+
+@intrinsic
+def lowest_bit(_typing: Any, mask: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))

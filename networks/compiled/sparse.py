@@ -1,117 +1,249 @@
-"""A convolution without a bias that visits only the inputs that are not zero.
+"""Convolutions without biases that visit only the inputs that are not zero.
 
 Without its background, a fiftieth of a Breakout screen is left, and ReLU keeps the later layers nearly as empty. A zero
 adds nothing to the output or to the weights' gradient, and its own gradient would meet a ReLU that is off.
 
-Each input adds its value times some weights to the few output pixels whose patch covers it. A table of *links* says
-where: for each input pixel, pairs of an offset in the output and one in a channel's weights, 16 filters to a pair.
+A *cell* is up to 16 channels of one pixel, and a pass lists the cells that are not all zero. Each kernel is two strides
+wide, so a cell adds to a square of two by two output pixels, whose sums stay in registers meanwhile. A margin around
+the output takes what falls over the edge. The sums of all layers lie in one flat array.
 """
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numba import njit
-from numba.types import Tuple, boolean, float32, uint32
-from torch import Tensor, from_numpy
+from torch import nn
 
-from networks.compiled.base import CompiledConvolution, aligned_zeros
-from networks.compiled.entries import ENTRY, SPARSE, Sparse, foreground, pick, put, spread
-from networks.compiled.lanes import WIDTH, any_nonzero, load, multiply_add, repeat, store, total
+from networks.compiled.base import CompiledConvolutions, Tape, uninitialised
+from networks.compiled.lanes import (
+    WIDTH,
+    WORD,
+    get,
+    load,
+    lowest_bit,
+    multiply,
+    multiply_add,
+    nonzero_mask,
+    put,
+    repeat,
+    store,
+    total,
+    unequal_mask,
+    unless_off,
+)
+from networks.jit import njit
+from networks.layout import FlatParameters, aligned_zeros
+from networks.torsos import Convolutions
 
-Links = tuple[np.ndarray, np.ndarray]  # `starts` and `pairs`: pixel i has `pairs[starts[i] : starts[i + 1]]`
-_LINKS, _FLAT, _MATRIX = Tuple((uint32[::1], uint32[:, ::1])), float32[::1], float32[:, ::1]
+# A row of the table of cells: where the cell's own sums are; and the last pixel of its square, among the next layer's
+# sums and among the first channel's weights. For a cell of the last layer, `_SQUARE` is its place in the output.
+_OWN, _SQUARE, _TAP, _COLUMNS = 0, 1, 2, 3
 
-
-@njit(SPARSE(SPARSE, _LINKS, _MATRIX, _MATRIX), nogil=True, cache=True)
-def _forward(inputs: Sparse, links: Links, weights: np.ndarray, sums: np.ndarray) -> Sparse:
-    """`sums`, [pixels, filters], is room to work in. It comes as zeros, and is left so."""
-    (input_starts, input_entries), (link_starts, pairs), (pixels, filters) = inputs, links, sums.shape
-    starts, entries = np.zeros_like(input_starts), np.empty((len(input_starts) - 1) * sums.size, ENTRY)
-    count = np.uint64(0)  # unsigned indices spare numba its test for negative ones
-    for sample in range(len(starts) - 1):
-        for entry in input_entries[input_starts[sample] : input_starts[sample + 1]]:
-            value, row = repeat(entry["value"]), entry["channel"] * weights.shape[1]
-            for link in range(link_starts[entry["pixel"]], link_starts[entry["pixel"] + 1]):
-                output, tap = pairs[link, 0], row + pairs[link, 1]
-                store(sums, output, multiply_add(value, load(weights, tap), load(sums, output)))
-        for pixel in range(np.uint64(pixels)):
-            for first in range(0, filters, WIDTH):
-                if any_nonzero(load(sums, np.int64(pixel) * filters + first)):
-                    for channel in range(np.uint64(first), np.uint64(first + WIDTH)):
-                        put(entries[count], pixel, channel, sums[pixel, channel])
-                        count += np.uint64(not sums[pixel, channel] <= 0)  # put so, a NaN is kept
-                    store(sums, np.int64(pixel) * filters + first, repeat(0))
-        starts[sample + 1] = count
-    return starts, entries[:count].copy()
+_FLAT, _MATRIX = "float32[::1]", "float32[:, ::1]"
+_TAPE = f"Tuple((int64[:, ::1], uint32[:, ::1], {_MATRIX}, {_MATRIX}))"
+_PLAN = f"int64[:, ::1], int32[:, ::1], {_FLAT}, {_FLAT}"
+_BACKGROUND = f"Tuple(({_FLAT}, uint8[::1], int64[::1], int64[::1], float32))"
 
 
-@njit(_FLAT(SPARSE, SPARSE, _FLAT, _LINKS, _MATRIX, _MATRIX, _MATRIX, boolean), nogil=True, cache=True)
-def _backward(
-    inputs: Sparse,
-    outputs: Sparse,
-    d_outputs: np.ndarray,
-    links: Links,
+@njit(inline="always")
+def _cell(cells: np.ndarray, listed: np.ndarray, i: int) -> tuple[np.int64, ...]:
+    """The row of the `i`th cell in a list, and a bit for each of its channels that is not zero."""
+    at = np.int64(get(listed, 2 * i)) * _COLUMNS
+    own, square, tap = get(cells, at + _OWN), get(cells, at + _SQUARE), get(cells, at + _TAP)
+    return np.int64(own), np.int64(square), np.int64(tap), np.int64(get(listed, 2 * i + 1))
+
+
+@njit(f"int64(uint8[:, ::1], {_BACKGROUND}, uint32[::1], {_FLAT})", nogil=True, cache=True)
+def _list_foreground(frames: np.ndarray, background: tuple[Any, ...], listed: np.ndarray, values: np.ndarray) -> int:
+    """`(frames - background) * scale`, for one state. Returns the number of cells."""
+    (levels, shades, fractional, covered, scale), (channels, pixels), count = background, frames.shape, 0
+    for word in range(len(covered)):
+        start, mask = min(word * WORD, pixels - WORD), fractional[word]  # the last word overlaps the one before
+        for channel in range(channels):
+            mask |= unequal_mask(frames, channel * pixels + start, shades, start)
+        mask &= covered[word]
+        while mask:
+            pixel = start + lowest_bit(mask)
+            for channel in range(channels):
+                level = np.float32(get(frames, channel * pixels + pixel))
+                put(values, count * WIDTH + channel, (level - get(levels, pixel)) * scale)
+            put(listed, 2 * count, pixel)
+            put(listed, 2 * count + 1, (1 << channels) - 1)
+            count, mask = count + 1, mask & (mask - 1)
+    return count
+
+
+@njit(f"void(uint8[:, :, ::1], {_BACKGROUND}, {_TAPE}, int64, {_PLAN})", nogil=True, cache=True)
+def _forward(
+    frames: np.ndarray,
+    background: tuple[Any, ...],
+    tape: Tape,
+    first: int,
+    layers: np.ndarray,
+    cells: np.ndarray,
     weights: np.ndarray,
-    d_weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """`sums` comes as zeros, and is left so, but for the margins."""
+    ends, lists, all_values, outputs = tape
+    for row in range(first, first + len(frames)):
+        ends[row, 0] = 0
+        ends[row, 1] = _list_foreground(frames[row - first], background, lists[row], all_values[row])
+    for depth in range(len(layers)):
+        filters, down, tap_across, tap_down, tap_deeper, first_cell, end_cell = layers[depth]
+        for row in range(first, first + len(frames)):
+            listed, values, count = lists[row], all_values[row], ends[row, depth + 1]
+            for run in range(0, filters, WIDTH):
+                for i in range(ends[row, depth], count):
+                    _, square, taps, mask = _cell(cells, listed, i)
+                    at, above = square + run, square + run - down
+                    a, b = load(sums, at), load(sums, at - filters)
+                    c, d = load(sums, above), load(sums, above - filters)
+                    while mask:
+                        channel = lowest_bit(mask)
+                        value, tap = repeat(get(values, i * WIDTH + channel)), taps + run + channel * tap_deeper
+                        a = multiply_add(value, load(weights, tap), a)
+                        b = multiply_add(value, load(weights, tap + tap_across), b)
+                        c = multiply_add(value, load(weights, tap + tap_down), c)
+                        d = multiply_add(value, load(weights, tap + tap_down + tap_across), d)
+                        mask &= mask - 1
+                    store(sums, at, a)
+                    store(sums, at - filters, b)
+                    store(sums, above, c)
+                    store(sums, above - filters, d)
+            for cell in range(first_cell, end_cell):
+                own = get(cells, cell * _COLUMNS + _OWN)
+                lanes = load(sums, own)
+                if nonzero_mask(lanes):
+                    lanes = unless_off(lanes, lanes)
+                    store(sums, own, repeat(0))
+                    store(values, count * WIDTH, lanes)
+                    put(listed, 2 * count, cell)
+                    put(listed, 2 * count + 1, nonzero_mask(lanes))
+                    count += nonzero_mask(lanes) != 0
+            ends[row, depth + 2] = count
+    for row in range(first, first + len(frames)):
+        listed, values, output = lists[row], all_values[row], outputs[row]
+        for i in range(len(output)):
+            output[i] = 0
+        for i in range(ends[row, -2], ends[row, -1]):
+            store(output, _cell(cells, listed, i)[_SQUARE], load(values, i * WIDTH))
+
+
+@njit(f"void({_TAPE}, {_MATRIX}, {_FLAT}, {_PLAN})", nogil=True, cache=True)
+def _backward(
+    tape: Tape,
+    d_outputs: np.ndarray,
+    gradient: np.ndarray,
+    layers: np.ndarray,
+    cells: np.ndarray,
+    weights: np.ndarray,
     d_sums: np.ndarray,
-    passes_back: bool,
-) -> np.ndarray:
-    (input_starts, input_entries), (starts, entries), (link_starts, pairs) = inputs, outputs, links
-    d_inputs = np.empty(len(input_entries), np.float32)
-    for sample in range(len(starts) - 1):
-        for i in range(np.uint64(starts[sample]), np.uint64(starts[sample + 1])):
-            d_sums[entries[i]["pixel"], entries[i]["channel"]] = d_outputs[i]
-        for i in range(np.uint64(input_starts[sample]), np.uint64(input_starts[sample + 1])):
-            entry, d_input = input_entries[i], repeat(0)
-            value, row = repeat(entry["value"]), entry["channel"] * weights.shape[1]
-            for link in range(link_starts[entry["pixel"]], link_starts[entry["pixel"] + 1]):
-                d_sum, tap = load(d_sums, pairs[link, 0]), row + pairs[link, 1]
-                store(d_weights, tap, multiply_add(value, d_sum, load(d_weights, tap)))
-                if passes_back:
-                    d_input = multiply_add(load(weights, tap), d_sum, d_input)
-            if passes_back:
-                d_inputs[i] = total(d_input)
-        for entry in entries[starts[sample] : starts[sample + 1]]:
-            d_sums[entry["pixel"], entry["channel"]] = 0
-    return d_inputs
+) -> None:
+    """`d_sums` comes as zeros, and is left so."""
+    ends, lists, all_values, _ = tape
+    for row in range(len(d_outputs)):
+        listed, values, d_output = lists[row], all_values[row], d_outputs[row]
+        for i in range(ends[row, -2], ends[row, -1]):
+            own, place, _, _ = _cell(cells, listed, i)
+            store(d_sums, own, unless_off(load(d_output, place), load(values, i * WIDTH)))
+        for depth in range(len(layers) - 1, -1, -1):
+            filters, down, tap_across, tap_down, tap_deeper, _, _ = layers[depth]
+            for run in range(0, filters, WIDTH):
+                for i in range(ends[row, depth], ends[row, depth + 1]):
+                    own, square, taps, mask = _cell(cells, listed, i)
+                    at, above = square + run, square + run - down
+                    a, b = load(d_sums, at), load(d_sums, at - filters)
+                    c, d = load(d_sums, above), load(d_sums, above - filters)
+                    while mask:
+                        channel = lowest_bit(mask)
+                        value, tap = repeat(get(values, i * WIDTH + channel)), taps + run + channel * tap_deeper
+                        right, below = tap + tap_across, tap + tap_down
+                        if depth:
+                            dot = multiply_add(b, load(weights, right), multiply(a, load(weights, tap)))
+                            dot = multiply_add(c, load(weights, below), dot)
+                            dot = multiply_add(d, load(weights, below + tap_across), dot)
+                            put(d_sums, own + channel, get(d_sums, own + channel) + total(dot))
+                        store(gradient, tap, multiply_add(value, a, load(gradient, tap)))
+                        store(gradient, right, multiply_add(value, b, load(gradient, right)))
+                        store(gradient, below, multiply_add(value, c, load(gradient, below)))
+                        store(gradient, below + tap_across, multiply_add(value, d, load(gradient, below + tap_across)))
+                        mask &= mask - 1
+            for i in range(ends[row, depth + 1], ends[row, depth + 2]):
+                store(d_sums, _cell(cells, listed, i)[_OWN], repeat(0))
 
 
-class SparseConvolution(CompiledConvolution[Sparse]):
-    """Its gradients have a number for each entry."""
+def _as_words(bits: np.ndarray) -> np.ndarray:
+    """A mask for each word of `_list_foreground`."""
+    starts = np.minimum(np.arange(0, len(bits), WORD), len(bits) - WORD)
+    words = bits[starts[:, None] + np.arange(WORD)]
+    words[-1, : -len(bits) % WORD] = False
+    return np.packbits(words, bitorder="little").view("<i8").astype(np.int64)
 
-    centre = staticmethod(foreground)
 
-    def _lay_out(self, height: int, width: int) -> None:
-        shape = (self.height, self.width, self.kernel, self.kernel, self.filters // WIDTH)
-        y, x, down, across, run = np.indices(shape).reshape(5, -1)
-        pixels = (y * self.stride + down) * width + x * self.stride + across
-        pairs = np.column_stack([y * self.width + x, down * self.kernel + across]) * self.filters + WIDTH * run[:, None]
-        order = np.argsort(pixels, kind="stable")
-        starts = np.searchsorted(pixels[order], np.arange(height * width + 1))
-        self._links = (starts.astype(np.uint32), pairs[order].astype(np.uint32))
-        self._weights = aligned_zeros(self.channels, self.kernel**2 * self.filters)
-        self._sums = aligned_zeros(self.height * self.width, self.filters)
+def _link(layer: nn.Conv2d, places: np.ndarray, origin: int, down: int, weights: int) -> np.ndarray:
+    """The table's rows for a layer's input cells, [height, width, cells in a pixel]. Its sums start at `origin`."""
+    filters, stride, kernel = layer.out_channels, layer.stride[0], layer.kernel_size[0]
+    y, x, run = np.indices(places.shape)
+    squares = origin + y // stride * down + x // stride * filters
+    taps = weights + ((run * WIDTH * kernel + y % stride) * kernel + x % stride) * filters
+    return np.stack([places, squares, taps], axis=-1)
 
-    def refresh(self) -> None:
-        self._weights.reshape(-1, self.filters)[:] = self.layer.weight.detach().numpy().reshape(self.filters, -1).T
 
-    def forward(self, inputs: Sparse) -> Sparse:
-        outputs: Sparse = _forward(inputs, self._links, self._weights, self._sums)
-        return outputs
+class SparseConvolutions(CompiledConvolutions):
+    """Its tape has where each layer's list ends, the cells and masks of those lists, their values, and the outputs."""
 
-    def backward(
-        self, inputs: Sequence[Sparse], outputs: Sequence[Sparse], d_outputs: Sequence[np.ndarray]
-    ) -> tuple[list[np.ndarray], list[Tensor]]:
-        d_weights = aligned_zeros(*self._weights.shape)
-        constants = (self._links, self._weights, d_weights, self._sums, not self.first)
-        d_inputs = [_backward(*batch, *constants) for batch in zip(inputs, outputs, d_outputs, strict=True)]
-        return d_inputs, [from_numpy(d_weights.reshape(-1, self.filters).T).view_as(self.layer.weight)]
+    @staticmethod
+    def suits(convolutions: Convolutions) -> bool:
+        layers, background = convolutions.conv_layers, convolutions.background
+        fits = all(layer.bias is None and layer.kernel_size[0] == 2 * layer.stride[0] for layer in layers)
+        return fits and convolutions.shape[0] <= WIDTH and background.numel() >= WORD and bool(background.any())
 
-    def as_array(self, outputs: Sparse) -> np.ndarray:
-        images = np.zeros((len(outputs[0]) - 1, *self._sums.shape), np.float32)
-        spread(outputs, images)
-        return images.reshape(len(images), -1)
+    def __init__(self, convolutions: Convolutions, flat: FlatParameters) -> None:
+        places, end = np.zeros((*convolutions.shape[1:], 1), np.int64), 0
+        tables: list[np.ndarray] = []
+        layers = []
+        for layer in convolutions.conv_layers:
+            filters, stride, kernel = layer.out_channels, layer.stride[0], layer.kernel_size[0]
+            height, width = (size // stride - 1 for size in places.shape[:2])
+            down = (width + 1) * filters  # one margin serves a row's end and the next one's start
+            origin, end = end + down + filters, end + (height + 2) * down + filters
+            table = _link(layer, places, origin, down, flat.start(layer.weight))
+            covered = np.zeros(places.shape, bool)  # by some patch
+            covered[: (height + 1) * stride, : (width + 1) * stride] = True
+            if tables:
+                # Cells that share weights come together, to find them in the cache.
+                table = table[covered][np.argsort(table[covered][:, _TAP], kind="stable")]
+            else:
+                covered_pixels = covered.ravel()
+            tables.append(table.reshape(-1, _COLUMNS))
+            layers.append((filters, down, stride * filters, stride * kernel * filters, kernel**2 * filters))
+            y, x, run = np.indices((height, width, filters // WIDTH))
+            places = origin + y * down + x * filters + run * WIDTH
+        tables.append(np.column_stack([places.ravel(), np.arange(places.size) * WIDTH, np.zeros(places.size, int)]))
 
-    def from_array(self, outputs: Sparse, d_array: np.ndarray) -> np.ndarray:
-        d_outputs: np.ndarray = pick(outputs, d_array.reshape(-1, *self._sums.shape))
-        return d_outputs
+        ends = np.cumsum([len(table) for table in tables])
+        self._plan = (
+            np.column_stack([layers, ends[:-1], ends[1:]]),
+            np.concatenate(tables, dtype=np.int32),
+            flat.weights,
+        )
+        self._sums, self._d_sums, self._size = aligned_zeros(end), aligned_zeros(end), places.size * WIDTH
+        levels = convolutions.background.numpy().ravel()
+        shades = levels.clip(0, 255).astype(np.uint8)
+        masks = (_as_words(shades != levels), _as_words(covered_pixels))
+        self._background = (levels, shades, *masks, np.float32(convolutions.scale))
+
+    def new_tape(self, rows: int) -> Tape:
+        layers, cells, _ = self._plan
+        return (
+            uninitialised(np.int64, rows, len(layers) + 2),
+            uninitialised(np.uint32, rows, 2 * len(cells)),
+            uninitialised(np.float32, rows, WIDTH * len(cells)),
+            uninitialised(np.float32, rows, self._size),
+        )
+
+    def forward(self, frames: np.ndarray, tape: Tape, first: int, follows: bool) -> None:
+        _forward(frames, self._background, tape, first, *self._plan, self._sums)
+
+    def backward(self, tape: Tape, d_outputs: np.ndarray, batch: int, gradient: np.ndarray) -> None:
+        _backward(tape, d_outputs, gradient, *self._plan, self._d_sums)
