@@ -17,7 +17,7 @@ from async_rl.emulator.games.judging import (
     wrapping_score,
 )
 from async_rl.emulator.games.rules import Panel, Tally, game
-from async_rl.emulator.games.starting import from_one, hold, in_decimal, menu, remember, start_when
+from async_rl.emulator.games.starting import from_one, hold, menu, remember, start_when
 
 
 @game(select_mode=menu(0xAA, frames=10, wake=20), opening=(Action.FIRE,), pal=True)
@@ -99,8 +99,8 @@ def defender(ram: Bytes, tally: Tally) -> None:
 
 @game(select_mode=menu(0xEA, frames=1))
 def demon_attack(ram: Bytes, tally: Tally) -> None:
-    shows_logo = ram[0x81] == 0xAB and ram[0x83] == 0xCD and ram[0x85] == 0xEA
-    score(tally, 0 if shows_logo else decimal(ram, 0x81, 0x83, 0x85))
+    uninitialised = ram[0x81] == 0xAB and ram[0x83] == 0xCD and ram[0x85] == 0xEA  # as it is at power-on
+    score(tally, 0 if uninitialised else decimal(ram, 0x81, 0x83, 0x85))
     lives(tally, ram[0xF2] + 1, over=ram[0xF2] == 0 and ram[0xF1] == 0xBD)
 
 
@@ -191,7 +191,11 @@ def space_invaders(ram: Bytes, tally: Tally) -> None:
     lives(tally, ram[0xC9], over=ram[0xC9] == 0 or ram[0x98] & 0x80 != 0)
 
 
-@game(select_mode=menu(0xA7, shows=in_decimal), pal=True)
+def _select_space_war(panel: Panel, mode: int) -> None:
+    start_when(panel, lambda: decimal(panel.ram, 0xA7) == mode)
+
+
+@game(select_mode=_select_space_war, pal=True)
 def space_war(ram: Bytes, tally: Tally) -> None:
     score(tally, decimal(ram, 0xA7))
     one_life(tally, over=tally.score == 10 or ram[0x80] == 0)  # won, or out of time
