@@ -2,32 +2,43 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from async_rl.config.resolve import ConfigSource, load_config
 from async_rl.running.interrupts import Interrupts
-from async_rl.running.launcher import Sitting
-from async_rl.running.runs import resume_run, start_run
+from networks.native_cache import quietly
+
+if TYPE_CHECKING:
+    from async_rl.config.resolve import ConfigSource
+    from async_rl.running.launcher import Sitting
 
 OnGame = Callable[[dict[str, Any]], object] | None
 
 
 def train(
-    config: ConfigSource = None, /, *, on_game: OnGame = None, quiet: bool = False, **overrides: Any
+    config: "ConfigSource" = None, /, *, on_game: OnGame = None, quiet: bool = False, **overrides: Any
 ) -> dict[str, Any]:
     """Trains, and returns what `summary.json` holds. `on_game` gets each finished game's row of `episodes.csv`.
 
     Ctrl-C saves the run, and then raises KeyboardInterrupt.
     """
-    return _sit(lambda sitting: start_run(load_config(config, **overrides), sitting), on_game, quiet)
+    with quietly(quiet):  # the first import compiles, and would say so
+        from async_rl.config.resolve import load_config
+        from async_rl.running.runs import start_run
+
+        return _sit(lambda sitting: start_run(load_config(config, **overrides), sitting), on_game, quiet)
 
 
 def resume(run: str | Path, /, *, on_game: OnGame = None, quiet: bool = False, **overrides: Any) -> dict[str, Any]:
     """Goes on with a run. Otherwise like `train`."""
-    return _sit(lambda sitting: resume_run(run, overrides, sitting), on_game, quiet)
+    with quietly(quiet):
+        from async_rl.running.runs import resume_run
+
+        return _sit(lambda sitting: resume_run(run, overrides, sitting), on_game, quiet)
 
 
-def _sit(launch: Callable[[Sitting], dict[str, Any]], on_game: OnGame, quiet: bool) -> dict[str, Any]:
+def _sit(launch: Callable[["Sitting"], dict[str, Any]], on_game: OnGame, quiet: bool) -> dict[str, Any]:
+    from async_rl.running.launcher import Sitting
+
     with Interrupts() as interrupts:
         summary = launch(Sitting(interrupts, quiet=quiet, on_game=on_game))
     if summary["status"] == "interrupted":

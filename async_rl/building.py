@@ -58,9 +58,7 @@ class Interface:
 def make_environment(config: Config, index: int = 0) -> Environment:
     """The `envs_per_learner` environments of learner `index`."""
     with about_key("env"):
-        return EnvironmentFactory(config)(
-            config.envs_per_learner, (config.seed, index), threaded=config.backend == "thread"
-        )
+        return EnvironmentFactory(config)(config.envs_per_learner, (config.seed, index))
 
 
 def make_network(config: Config) -> SharedNetwork:

@@ -11,6 +11,8 @@ import psutil
 import torch
 
 import async_rl
+from async_rl.emulator.build import load_program
+from async_rl.environments.compiled import program_folder
 
 ROOT = Path(__file__).parents[1]
 PATIENCE = 120  # seconds; it only ends a test that has already failed
@@ -24,6 +26,11 @@ def train(env, **keys):
     """Trains quietly; by default with one thread, which repeats exactly."""
     keys = {"backend": "thread", "num_learners": 1, "run_dir": "run", **keys}
     return async_rl.train(env=env, quiet=True, **keys)
+
+
+def interpreted(game):
+    """The compiled emulator without a translation, which is ready at once."""
+    return load_program(game, program_folder(), translated=False)
 
 
 def by_hand(env, steps, **keys):

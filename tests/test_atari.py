@@ -2,13 +2,30 @@ import ale_py
 import gymnasium
 import numpy as np
 import pytest
-from helpers import train
+from helpers import interpreted, train
 
 import async_rl
-from async_rl.environments import drivers
+from async_rl.emulator.reference import Setup, load_ale
+from async_rl.environments import compiled, drivers
 from learners.games import Games
 
 gymnasium.register_envs(ale_py)
+
+
+@pytest.fixture(params=["compiled", "ale"])
+def emulator(request):
+    return request.param
+
+
+@pytest.fixture
+def untranslated(monkeypatch):
+    """Spares compiling a game, where the translation is not what is tested."""
+    monkeypatch.setattr(compiled, "program_for", interpreted)
+
+
+def ram_of(environment):
+    driver = environment._driver
+    return driver.batch.ram(0) if isinstance(driver, compiled.CompiledDriver) else driver.ale.getRAM()
 
 
 def atari(env="breakout", **keys):
@@ -24,8 +41,8 @@ def random_game(games, rng):
 
 
 @pytest.mark.parametrize("game", ["Breakout", "SpaceInvaders"])
-def test_the_papers_preprocessing_agrees_with_gymnasium(game, backend):
-    ours = atari(game, frame_size=84, noop_max=0, press_fire=False, backend=backend)
+def test_the_papers_preprocessing_agrees_with_gymnasium(game, emulator):
+    ours = atari(game, frame_size=84, noop_max=0, press_fire=False, emulator=emulator)
     theirs = gymnasium.wrappers.AtariPreprocessing(gymnasium.make(f"{game}NoFrameskip-v4"), noop_max=0)
     assert np.abs(ours.restart(0).astype(int) - theirs.reset(seed=0)[0]).max() <= 1
     total = 0
@@ -39,8 +56,8 @@ def test_the_papers_preprocessing_agrees_with_gymnasium(game, backend):
     assert total > 0
 
 
-def test_a_lost_life_ends_the_return_and_not_the_game(backend):
-    steps = random_game(Games(atari(backend=backend), 4), np.random.default_rng(0))
+def test_a_lost_life_ends_the_return_and_not_the_game(emulator):
+    steps = random_game(Games(atari(emulator=emulator), 4), np.random.default_rng(0))
     assert sum(step.terminal[0] for step in steps) == 5
     assert [game.length for step in steps for game in step.finished] == [len(steps)]
 
@@ -50,15 +67,15 @@ def test_life_loss_is_an_option():
     assert [t for t, step in enumerate(steps, 1) if step.terminal[0]] == [len(steps)]
 
 
-def test_a_reward_can_end_the_return_and_not_the_game(backend):
-    steps = random_game(Games(atari("pong", backend=backend, reward_ends_return=True), 4), np.random.default_rng(0))
+def test_a_reward_can_end_the_return_and_not_the_game(emulator):
+    steps = random_game(Games(atari("pong", emulator=emulator, reward_ends_return=True), 4), np.random.default_rng(0))
     assert [step.terminal[0] for step in steps] == [step.rewards[0] != 0 for step in steps]
     assert sum(step.rewards[0] == -1 for step in steps) == 21
     assert not steps[-1].finished[0].truncated
 
 
-def test_scores_are_raw_totals_over_all_lives(backend):
-    games, rng = Games(atari("space_invaders", backend=backend), 4), np.random.default_rng(0)
+def test_scores_are_raw_totals_over_all_lives(emulator):
+    games, rng = Games(atari("space_invaders", emulator=emulator), 4), np.random.default_rng(0)
     scores = [random_game(games, rng)[-1].finished[0].score for _ in range(12)]
     assert all(score % 5 == 0 for score in scores)
     assert np.mean(scores) > 100
@@ -67,16 +84,16 @@ def test_scores_are_raw_totals_over_all_lives(backend):
 @pytest.mark.parametrize("env", ["breakout", "Breakout", "ALE/Breakout-v5", "BreakoutNoFrameskip-v4", "Breakout-v4"])
 @pytest.mark.parametrize("skip_frame", [1, 3])
 def test_every_spelling_skips_frames_once(env, skip_frame):
-    environment = atari(env, skip_frame=skip_frame, noop_max=0)
+    environment = atari(env, skip_frame=skip_frame, noop_max=0, emulator="ale")
     environment.restart(0)
     for _ in range(10):
         environment.step(np.array([0]))
-    assert environment._driver.console(0).getEpisodeFrameNumber() == 10 * skip_frame
+    assert environment._driver.ale.getEpisodeFrameNumber() == 10 * skip_frame
 
 
-def test_fire_is_pressed_for_each_life_unless_that_is_turned_off(backend):
+def test_fire_is_pressed_for_each_life_unless_that_is_turned_off(emulator):
     def idle(**keys):
-        games = Games(atari(max_game_frames=2000, backend=backend, **keys), 4)
+        games = Games(atari(max_game_frames=2000, emulator=emulator, **keys), 4)
         while not (finished := games.step(np.array([0])).finished):
             pass
         return finished[0]
@@ -85,31 +102,102 @@ def test_fire_is_pressed_for_each_life_unless_that_is_turned_off(backend):
     assert idle(press_fire=False)[1:] == (0, 500, True)
 
 
-def test_a_frame_cap_below_the_no_ops_still_gives_games(backend):
-    games = Games(atari(max_game_frames=8, noop_max=30, backend=backend), 4)
+def test_a_frame_cap_below_the_no_ops_still_gives_games(emulator):
+    games = Games(atari(max_game_frames=8, noop_max=30, emulator=emulator), 4)
     finished = [game for _ in range(10) for game in games.step(np.array([0])).finished]
     assert [(game.length, game.truncated) for game in finished] == [(2, True)] * 5
 
 
-def test_no_ops_vary_the_start_and_a_saved_start_equals_a_real_one():
-    environment, real = atari("pong", noop_max=5), drivers.load_console("pong", 0, 0)
-    console, seen = environment._driver.console(0), set()
+def test_no_ops_vary_the_start(emulator):
+    environment, real, starts = atari("pong", noop_max=5, emulator=emulator), load_ale(Setup("pong")), set()
+    real.reset_game()
+    for _ in range(6):
+        starts.add(real.getRAM().tobytes())
+        real.act(0)
+    seen = set()
     for _ in range(40):
         environment.restart(0)
-        seen.add(noops := console.getEpisodeFrameNumber())
+        seen.add(ram_of(environment).tobytes())
+    assert seen == starts
+    assert len(seen) == 6
+
+
+@pytest.mark.parametrize("game", ["qbert", "chopper_command"])
+def test_every_episode_starts_from_a_real_reset(game, emulator, untranslated):
+    """A saved start gave Q*bert 25 points too many, and lost what Chopper Command keeps from its last episode."""
+    environment = atari(game, noop_max=0, press_fire=False, emulator=emulator)
+    real, rng = load_ale(Setup(game)), np.random.default_rng(0)
+    actions, total = real.getMinimalActionSet(), 0
+    for steps in (150, 60, 100):
+        environment.restart(0)
+        environment.bookmark(0)  # recording must not disturb it either
         real.reset_game()
-        for _ in range(noops):
-            real.act(0)
-        for action in [3, 3, 4, 1] * 10:
-            assert console.act(action) == real.act(action)
-        assert np.array_equal(console.getRAM(), real.getRAM())
-        assert np.array_equal(console.getScreen(), real.getScreen())
-    assert seen == set(range(6))
+        for action in rng.integers(len(actions), size=steps):
+            reward = environment.step(np.array([action])).rewards[0]
+            assert reward == sum(real.act(actions[action]) for _ in range(4))
+            assert np.array_equal(ram_of(environment), real.getRAM())
+            total += reward
+    assert total > 0
 
 
-def test_sticky_actions_make_the_same_play_differ(backend):
+def test_a_score_goes_on_past_a_million(emulator, untranslated):
+    games, rng = Games(atari("up_n_down", emulator=emulator), 4), np.random.default_rng(0)
+    driver = games.environment._driver
+    if emulator == "compiled":
+        driver.batch.consoles[0].board.tia.collisions.watched = -1  # or a replay would undo the next lines
+        driver.batch.ram(0)[:3] = 0x99, 0x99, 0x90
+    else:
+        for index, digits in enumerate((0x99, 0x99, 0x90)):
+            driver.ale.setRAM(index, digits)
+    steps = random_game(games, rng)
+    assert min(step.rewards[0] for step in steps) == 0
+    assert 1_000_000 < steps[-1].finished[0].score < 1_010_000
+
+
+@pytest.mark.parametrize("flavour", [{"mode": 12}, {"difficulty": 1}])
+def test_a_mode_or_a_difficulty_is_that_of_gymnasium(flavour, emulator):
+    def frames(environment):
+        environment.restart(0)
+        return [environment.step(np.array([action])).frames[0].astype(int) for action in actions]
+
+    actions, keys = [1, 2, 2, 3] * 8, {"frame_size": 84, "noop_max": 0, "press_fire": False, "emulator": emulator}
+    theirs = gymnasium.wrappers.AtariPreprocessing(gymnasium.make("BreakoutNoFrameskip-v4", **flavour), noop_max=0)
+    theirs.reset(seed=0)
+    expected = np.array([theirs.step(action)[0] for action in actions])
+    assert np.abs(frames(atari(**flavour, **keys)) - expected).max() <= 1
+    assert np.abs(frames(atari(**keys)) - expected).max() > 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"mode": 1}, "mode: breakout has 0, 4, 8, .*, 44, and not 1"),
+        ({"difficulty": 2}, "difficulty: breakout has 0, 1, and not 2"),
+        ({"mode": "hard"}, "mode: "),
+    ],
+)
+def test_a_wrong_mode_or_difficulty_is_named_before_any_start(keys, message):
+    with pytest.raises(async_rl.BadInput, match=f"^{message}"):
+        async_rl.load_config(env="breakout", **keys)
+
+
+def test_both_emulators_give_the_same_frames_and_pictures_with_sticky_actions():
+    keys = {"envs_per_learner": 2, "sticky_actions": 0.25, "crop_rows": (30, 195), "frame_size": (53, 40)}
+    both = [Games(atari(emulator=emulator, **keys), 4) for emulator in ("compiled", "ale")]
+    finished = []
+    for t, actions in enumerate(np.random.default_rng(0).integers(4, size=(500, 2))):
+        ours, theirs = (games.step(actions) for games in both)
+        assert np.array_equal(*(games.frame_buffer.get_buffer() for games in both))
+        assert (ours.finished, ours.terminal.tolist()) == (theirs.finished, theirs.terminal.tolist())
+        finished += ours.finished
+        if t % 50 == 0:
+            assert np.array_equal(*(games.environment.render(1) for games in both))
+    assert len(finished) >= 2
+
+
+def test_sticky_actions_make_the_same_play_differ(emulator):
     def endings(sticky_actions):
-        environment = atari("pong", envs_per_learner=3, noop_max=0, sticky_actions=sticky_actions, backend=backend)
+        environment = atari("pong", envs_per_learner=3, noop_max=0, sticky_actions=sticky_actions, emulator=emulator)
         games, trails = Games(environment, 60), set()
         for action in np.random.default_rng(0).integers(6, size=60):
             games.step(np.full(3, action))
@@ -119,13 +207,13 @@ def test_sticky_actions_make_the_same_play_differ(backend):
     assert (endings(0), endings(0.25)) == (1, 3)
 
 
-def test_the_action_set_is_the_games_own_unless_asked(backend):
-    assert atari(backend=backend).action_names == ["NOOP", "FIRE", "RIGHT", "LEFT"]
-    assert len(atari(full_action_space=True, backend=backend).action_names) == 18
+def test_the_action_set_is_the_games_own_unless_asked(emulator):
+    assert atari(emulator=emulator).action_names == ["NOOP", "FIRE", "RIGHT", "LEFT"]
+    assert len(atari(full_action_space=True, emulator=emulator).action_names) == 18
 
 
-def test_an_action_out_of_range_is_an_error(backend):
-    environment = atari(press_fire=False, backend=backend)
+def test_an_action_out_of_range_is_an_error(emulator):
+    environment = atari(press_fire=False, emulator=emulator)
     environment.restart(0)
     with pytest.raises(IndexError):
         environment.step(np.array([4]))
@@ -148,20 +236,19 @@ class ShortGame:
 
 
 def test_a_game_may_end_during_its_no_ops_or_right_after_a_lost_life(monkeypatch):
-    load = drivers.load_console
-    monkeypatch.setattr(drivers, "load_console", lambda *arguments: ShortGame(load(*arguments)))
-    environment = atari(noop_max=30, skip_frame=2)
+    monkeypatch.setattr(drivers, "load_ale", lambda *arguments: ShortGame(load_ale(*arguments)))
+    environment = atari(noop_max=30, skip_frame=2, emulator="ale")
     games, rng = Games(environment, 4), np.random.default_rng(0)
     endings = set()
     for _ in range(30):
-        assert not environment._driver.console(0).game_over()
+        assert not environment._driver.ale.game_over()
         steps = random_game(games, rng)
         endings.add(tuple(bool(step.terminal[0]) for step in steps[-2:]))
     assert endings == {(True, True), (True,)}
 
 
-def test_a_choice_of_actions_plays_as_those_actions_do(backend):
-    whole, part = (atari(backend=backend, noop_max=0, **keys) for keys in ({}, {"actions": ["left", " Right"]}))
+def test_a_choice_of_actions_plays_as_those_actions_do(emulator):
+    whole, part = (atari(emulator=emulator, noop_max=0, **keys) for keys in ({}, {"actions": ["left", " Right"]}))
     assert part.action_names == ["LEFT", "RIGHT"]
     whole.restart(0), part.restart(0)
     for action in np.random.default_rng(0).integers(2, size=60):  # FIRE still starts each life

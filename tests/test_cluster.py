@@ -16,6 +16,7 @@ from async_rl.running.cluster.fleet import spread
 from async_rl.running.cluster.node import Link
 from async_rl.running.cluster.parameters import Parameters
 from async_rl.running.global_dict import RunState
+from async_rl.running.messages import Differed
 from async_rl.showing.curves import Run
 from benchmarks.namespaces import ray_address, two_nodes
 from benchmarks.program import PROGRAM
@@ -74,6 +75,16 @@ def test_a_change_that_is_too_stale_is_dropped(pair, lead, weight, dropped):
     assert second.exchange()[0] == first.exchange()[0] == weight
     tally = parameters.bulletin(stop=False).tally
     assert (tally.dropped, tally.highest_staleness) == (dropped, 0 if dropped else 2)
+
+
+def test_a_difference_between_the_emulators_reaches_every_node(pair):
+    first, second, _ = pair
+    second.exchange()
+    assert not second.state.emulators_differ()
+    first.link.add_news([Differed(0, None)])
+    first.exchange()
+    second.exchange()
+    assert second.state.emulators_differ()
 
 
 def test_a_change_without_a_step_is_merged_too(pair):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from async_rl.environments.screens import UNKNOWN_COLOUR, AreaResize, brighten, to_grey
+from async_rl.environments.screens import UNKNOWN_COLOUR, ChangingFrames, brighten, to_grey
 
 
 def blocky_screen(height=210):
@@ -37,6 +37,19 @@ def test_brightening_takes_the_brighter_of_two_screens():
 @pytest.mark.parametrize("height", [210, 214, 250])
 @pytest.mark.parametrize("size", [(84, 84), (42, 42), (105, 80), (53, 31), (1, 1), (210, 160)])
 def test_resizing_agrees_with_opencv(height, size):
-    screen, frame = blocky_screen(height), np.zeros(size, np.uint8)
-    AreaResize(screen.shape, size)(screen, frame)
+    screen = blocky_screen(height)
+    (frame,) = ChangingFrames(screen[None], np.ones((1, height), np.uint8), None, size).update()
     assert np.abs(frame.astype(int) - cv2.resize(screen, size[::-1], interpolation=cv2.INTER_AREA)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "size"), [(None, (46, 46)), ((34, 194), (46, 30)), (None, (84, 84)), ((0, 9), (30, 30))]
+)
+def test_redoing_only_the_changed_lines_gives_the_same_frames(rows, size):
+    images, changed = np.stack([blocky_screen(), blocky_screen()[::-1]]), np.ones((2, 210), np.uint8)
+    frames, rng = ChangingFrames(images, changed, rows, size), np.random.default_rng(0)
+    for _ in range(60):
+        assert np.array_equal(frames.update(), [frames.afresh(0), frames.afresh(1)])
+        changed[:] = rng.random(changed.shape) < 0.04
+        for index, line in np.argwhere(changed):  # a new line, or one like a neighbour
+            images[index, line] = np.roll(images[index, (line + rng.integers(-1, 2)) % 210], rng.choice([0, 0, 3]))

@@ -16,8 +16,9 @@ from async_rl.config.files import find_config, read_config
 from async_rl.config.schema import Config
 from async_rl.config.unused import UnusedKeyWarning, unused_keys
 from async_rl.config.validation import as_typed, validate
+from async_rl.emulator.reference import rom_path
 from async_rl.environments.gym import action_bounds, is_picture
-from async_rl.environments.names import check_actions, gymnasium_spec, parse_atari
+from async_rl.environments.names import check_actions, check_flavour, chosen_emulator, gymnasium_spec, parse_atari
 from async_rl.errors import BadInput, about_key, nearest
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
@@ -102,14 +103,25 @@ def _resolve(given: dict[str, Any]) -> Config:
 
     base = defaults(kind, _family(method), _learners(values["num_learners"])) | implied
     config = validate(base | values)
-    if config.actions and kind.frames == "atari":
-        with about_key("actions"):
-            check_actions(config.actions, config.env, config.full_action_space)
+    if kind.frames == "atari":
+        _check_atari(config)
     usual = {key: base.get(key, field.default) for key, field in Config.model_fields.items()}
     ignored = {key: why for key, why in unused_keys(config, method, kind).items() if getattr(config, key) != usual[key]}
     for key, why in ignored.items():
         warnings.warn(f"{key}: has no effect {why}", UnusedKeyWarning, stacklevel=3)
     return validate(dict(config) | {key: usual[key] for key in ignored})
+
+
+def _check_atari(config: Config) -> None:
+    with about_key("env"):
+        rom_path(config.env)
+    with about_key("emulator"):
+        chosen_emulator(config.env, config.emulator)
+    if config.actions:
+        with about_key("actions"):
+            check_actions(config.actions, config.env, config.full_action_space)
+    if (config.mode, config.difficulty) != (None, None):
+        check_flavour(config.env, config.mode, config.difficulty)
 
 
 def _identify(env: str, pixels: bool) -> tuple[str, Kind, dict[str, Any]]:

@@ -89,6 +89,12 @@ class Config(LearnerSettings):
     """Cut a game after this many frames, not counting the no-ops. The cut is not learned as a loss."""
     pixels: bool = False
     """Learn from the pictures that a Gymnasium environment renders, in place of its observations."""
+    emulator: Annotated[Literal["auto", "compiled", "ale"], ANY_CASE] = "auto"
+    """Atari: our `compiled` emulator, or `ale`-py. `auto` takes ours wherever it is known to give the same frames."""
+    mode: Whole | None = None
+    """Atari: the game's variation, as ale-py numbers them; `null` for its default."""
+    difficulty: Whole | None = None
+    """Atari: the difficulty switches, as ale-py numbers them; `null` for the default."""
     sticky_actions: Fraction = 0
     """Atari: the chance that a frame repeats the last frame's action. A `-v5` or `-v0` id makes the default 0.25."""
     full_action_space: bool = False

@@ -6,7 +6,7 @@ from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
 
 _ATARI_KEYS = {"sticky_actions", "full_action_space", "actions", "noop_max", "press_fire"}
-_ATARI_KEYS |= {"life_loss_ends_return", "reward_ends_return"}
+_ATARI_KEYS |= {"life_loss_ends_return", "reward_ends_return", "emulator", "mode", "difficulty"}
 _SWITCHES = {
     "q_range": "q_bins",
     "priority_exponent": "prioritised_replay",

@@ -9,12 +9,10 @@ import struct
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import ale_py
 import numpy as np
 
 from async_rl.emulator.hardware.twister import WORDS
 
-CHECKED_VERSIONS = ("0.12.1",)
 _HEADER = struct.Struct("<7i")  # two paddles, two counts of frames, the mode, the difficulty, the length of the body
 _RAM = struct.Struct("<128i")
 _RAM_TITLE = b"M6532" + struct.pack("<i", 128)
@@ -36,25 +34,17 @@ class Header(NamedTuple):
     cartridge_kind: str
 
 
-def is_checked_version() -> bool:
-    return ale_py.__version__.partition("+")[0] in CHECKED_VERSIONS
-
-
-def is_readable(state: bytes) -> bool:
-    """Builds with another C++ library write their generators in another way."""
-    return len(_generator_spans(state)) == 2 and _RAM_TITLE in state
-
-
 def seeded(seed: int) -> bytes:
     """The generator that ale-py makes from a seed."""
-    words = np.random.RandomState(seed).get_state()[1]  # type: ignore[literal-required]
+    words = np.random.RandomState(seed).get_state(legacy=False)["state"]["key"]
     return np.append(words, WORDS).astype(np.uint32).tobytes()
 
 
 def read_header(state: bytes) -> Header:
     at = state.index(b"Cartridge")
     name = state[at : at + int.from_bytes(state[at - 4 : at], "little")]
-    return Header(*_HEADER.unpack_from(state)[4:6], name.removeprefix(b"Cartridge").decode())
+    *_, mode, difficulty, _ = _HEADER.unpack_from(state)
+    return Header(mode, difficulty, name.removeprefix(b"Cartridge").decode())
 
 
 def read_start(state: bytes) -> Start:

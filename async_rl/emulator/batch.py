@@ -11,6 +11,7 @@ from async_rl.emulator import steps
 from async_rl.emulator.ale_state import Start, read_header, read_start, seeded, with_start
 from async_rl.emulator.hardware.beam import WIDTH
 from async_rl.emulator.hardware.bus import RAM_START
+from async_rl.emulator.hardware.drawing import NO_FRAME, Television
 from async_rl.emulator.panel import FrontPanel
 from async_rl.emulator.program import Program
 from async_rl.emulator.reference import Setup, load_ale
@@ -51,6 +52,7 @@ class Batch:
         for panel, (start, _) in zip(self._panels, self._starts, strict=True):
             panel.restore(start)
         self._not_started = set(range(count))
+        self._watched_in_resets = 0  # many games read every latch as they boot, and few later
         self.outcomes = np.zeros(count, OUTCOME)
         self.views, self.changed = np.zeros((count, height, WIDTH), np.uint8), np.zeros((count, height), np.uint8)
         self._actions, self._journal = self.outcomes["action"], np.zeros((count, 0), OUTCOME)
@@ -61,15 +63,17 @@ class Batch:
         panel, collisions = self._panels[index], self.consoles[index].board.tia.collisions
         start = start or panel.save()
         self._starts[index] = (start, noops)
+        watched_in_play = collisions.watched
         while True:
+            collisions.watched = watched_in_play | self._watched_in_resets
             panel.restore(start)
             panel.reset(noops)
             if not collisions.missed:
                 break
-            collisions.watched |= collisions.missed
+            self._watched_in_resets |= collisions.missed
+        collisions.watched = watched_in_play
         self.outcomes[index] = 0
-        pointers = (self.outcomes[index:].ctypes.data, self.views.ctypes.data, self.changed.ctypes.data)
-        self.program.compiled[steps.look](ctypes.addressof(self.consoles[index]), *pointers, index)
+        self._look(index, self.outcomes[index:], self.views[index], self.changed[index])
         self._journal[index, 0] = self.outcomes[index]
         self._not_started.discard(index)
 
@@ -90,6 +94,17 @@ class Batch:
     def ram(self, index: int) -> np.ndarray:
         return np.frombuffer(self._panels[index].ram, np.uint8)[RAM_START:]
 
+    def screen_in_rgb(self, index: int) -> np.ndarray:
+        """The screens hold greys, so the frame is drawn again on a television that has none."""
+        console, colours = self.consoles[index], np.zeros_like(self.views[0])
+        usual, console.television = Television.from_buffer_copy(console.television), Television()
+        console.television.inks[:] = range(256)
+        for screen in console.television.screens:
+            screen.frame = NO_FRAME
+        self._look(index, np.zeros(1, OUTCOME), colours, np.zeros_like(self.changed[0]))
+        console.television = usual
+        return self.program.palette[colours, :3]
+
     def episode(self, index: int) -> Episode:
         return Episode(*self._starts[index], self._journal[index, : self.consoles[index].steps + 1].copy())
 
@@ -104,6 +119,11 @@ class Batch:
             return [replace(first, sticky_chance=seeded(seed)) for seed in seeds]
         others = (load_ale(self.setup, seed).cloneState(include_rng=True).serialize() for seed in seeds[1:])
         return [first, *map(read_start, others)]
+
+    def _look(self, index: int, *outputs: np.ndarray) -> None:
+        self.program.compiled[steps.look](
+            ctypes.addressof(self.consoles[index]), *(each.ctypes.data for each in outputs)
+        )
 
     def _step(self, first: int, stop: int) -> int:
         return self.program.compiled[steps.step](self._address, first, stop, *self._step_arguments)

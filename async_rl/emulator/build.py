@@ -2,17 +2,16 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import cache
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import ale_py
 import numpy as np
-from filelock import FileLock
 
 from async_rl.emulator import frames
 from async_rl.emulator.ale_state import read_header
 from async_rl.emulator.batch import Batch
+from async_rl.emulator.cache import read_or_make
 from async_rl.emulator.compiler.machine_code import object_file
 from async_rl.emulator.compiler.module import Module
 from async_rl.emulator.games.catalogue import GAMES
@@ -26,31 +25,36 @@ from async_rl.emulator.translator import translate
 Announce = Callable[[str], AbstractContextManager[object]]
 
 _SURVEY_MODES, _SURVEY_STEPS = 3, 1000
-_FILES_KEPT = 500  # a few versions of every game
 # Read now, since files that are edited during a run are not what it has loaded.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
+def is_compiled(game: str, folder: Path) -> bool:
+    return all(_file(folder, name, game).exists() for name in ("core", "translation"))
+
+
 def load_program(game: str, folder: Path, announce: Announce = nullcontext, translated: bool = True) -> Program:
     """`folder` must be for this kind of CPU, and closed to other users. `announce(what)` wraps any compiling."""
-    rom = rom_path(game).read_bytes()
 
-    def kept(name: str, make: Callable[[], bytes], key: bytes = b"") -> bytes:
-        return _kept(folder / f"{name}-{_version(key)}", make, lambda: announce(f"the emulator for {game}"))
+    def cached(name: str, make: Callable[[], bytes]) -> bytes:
+        return read_or_make(_file(folder, name, game), make, lambda: announce(f"the emulator for {game}"))
 
-    kind = kept(f"{game}-kind", lambda: _cartridge_kind(game), rom).decode()
-    machine, core = Machine(GAMES[game], rom, kind), kept("core", _compile_core)
-    standard = "pal" if machine.game.pal else "ntsc"
-    palette = np.frombuffer(kept(standard, lambda: read_palette(machine.game.pal).tobytes()), np.uint8).reshape(256, 4)
+    kind, pal = cached("cartridge", lambda: _cartridge_kind(game)).decode(), GAMES[game].pal
+    machine, core = Machine(GAMES[game], rom_path(game).read_bytes(), kind), cached("core", _compile_core)
+    palette = np.frombuffer(cached("pal" if pal else "ntsc", lambda: read_palette(pal).tobytes()), np.uint8)
 
     def interpreted() -> Program:
-        return Program(machine, core, _compile_game(machine, set()), palette)
+        return Program(machine, core, _compile_game(machine, set()), palette.reshape(256, -1))
 
     if not translated:
         return interpreted()
-    return Program(
-        machine, core, kept(game, lambda: _compile_game(machine, _survey(game, interpreted())), rom), palette
-    )
+    translation = cached("translation", lambda: _compile_game(machine, _survey(game, interpreted())))
+    return Program(machine, core, translation, palette.reshape(256, -1))
+
+
+def _file(folder: Path, name: str, game: str) -> Path:
+    rom = rom_path(game).read_bytes() if name in ("cartridge", "translation") else b""
+    return folder / f"{name}-{hashlib.sha256(_SOURCES.digest() + ale_py.__version__.encode() + rom).hexdigest()[:32]}"
 
 
 def _cartridge_kind(game: str) -> bytes:
@@ -88,34 +92,3 @@ def _survey(game: str, interpreted: Program) -> set[int]:
                 batch.step([actions[rng.integers(len(actions))]])
             landings.update(console.landings[: min(console.landing_count, LANDINGS_KEPT)])
     return landings
-
-
-@cache
-def _version(key: bytes) -> str:
-    return hashlib.sha256(_SOURCES.digest() + ale_py.__version__.encode() + key).hexdigest()[:24]
-
-
-def _kept(file: Path, make: Callable[[], bytes], announce: Callable[[], AbstractContextManager[object]]) -> bytes:
-    """Of several processes that want the same thing, one makes it. A full disk only means making it again."""
-    if content := _read(file):
-        return content
-    with announce(), FileLock(f"{file}.lock"):
-        if content := _read(file):
-            return content
-        content = make()
-        with suppress(OSError):
-            for old in sorted(file.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-_FILES_KEPT]:
-                old.unlink()
-            file.write_bytes(hashlib.sha256(content).digest() + content)
-        return content
-
-
-def _read(file: Path) -> bytes | None:
-    """Damaged machine code would load and then crash, so each file starts with a checksum."""
-    with suppress(OSError):
-        saved = file.read_bytes()
-        checksum, content = saved[:32], saved[32:]
-        if checksum == hashlib.sha256(content).digest():
-            file.touch()
-            return content
-    return None

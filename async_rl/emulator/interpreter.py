@@ -3,9 +3,8 @@
 from functools import partial
 
 from async_rl.emulator.compiler.subset import out_of_line
-from async_rl.emulator.hardware import instructions as do
 from async_rl.emulator.hardware.bus import A12, Board
-from async_rl.emulator.hardware.cartridge import Cartridge, is_plain_rom
+from async_rl.emulator.hardware.cartridge import Cartridge, is_plain_rom, rom_byte
 from async_rl.emulator.hardware.console import LANDINGS_KEPT, Console
 from async_rl.emulator.hardware.cpu import CPU, load
 from async_rl.emulator.hardware.opcodes import OPCODES, Instruction
@@ -31,12 +30,9 @@ def begin_instruction(cpu: CPU, instruction: Instruction) -> None:
 
 
 def _execute(instruction: Instruction, cpu: CPU, board: Board, operand: int) -> bool:
-    """Returns whether it was a computed jump."""
     begin_instruction(cpu, instruction)
     instruction.execute(cpu, board, operand)
-    return (
-        instruction.operation is do.jmp_indirect or instruction.operation is do.rts or instruction.operation is do.rti
-    )
+    return instruction.is_computed_jump
 
 
 def _give_up(_cpu: CPU, board: Board, _operand: int) -> bool:
@@ -56,6 +52,20 @@ def is_running(console: Console) -> bool:
     return not console.board.tia.frame_has_ended and console.cpu.instructions < MOST_INSTRUCTIONS
 
 
+def _fetch(cpu: CPU, board: Board, is_plain: bool) -> tuple[int, int]:
+    """The opcode and the operand."""
+    if is_plain:
+        opcode = rom_byte(board.cartridge, cpu.pc)
+        code = opcode | rom_byte(board.cartridge, cpu.pc + 1) << 8 | rom_byte(board.cartridge, cpu.pc + 2) << 16
+        code &= (1 << 8 * _SIZES[opcode]) - 1
+        cpu.last_byte = code >> 8 * (_SIZES[opcode] - 1)
+        return opcode, code >> 8
+    opcode, operand = load(cpu, board, cpu.pc), 0
+    for byte in range(1, _SIZES[opcode]):
+        operand |= load(cpu, board, cpu.pc + byte) << 8 * (byte - 1)
+    return opcode, operand
+
+
 @out_of_line
 def interpret(console: Console) -> None:
     """Stops after a jump or a change of bank, where the translation may be able to go on."""
@@ -63,12 +73,10 @@ def interpret(console: Console) -> None:
     while is_running(console):
         pc, bank = cpu.pc, board.cartridge.bank
         was_translatable = is_translatable(board.cartridge, pc)
-        opcode, operand = load(cpu, board, pc), 0
-        for byte in range(1, _SIZES[opcode]):
-            operand |= load(cpu, board, pc + byte) << 8 * (byte - 1)
-        was_computed = _EXECUTE.get(opcode, _give_up)(cpu, board, operand)
-        if was_computed or board.cartridge.bank != bank or not was_translatable:
+        opcode, operand = _fetch(cpu, board, was_translatable)
+        was_computed_jump = _EXECUTE.get(opcode, _give_up)(cpu, board, operand)
+        if was_computed_jump or board.cartridge.bank != bank or not was_translatable:
             note_landing(console)
             return
-        if cpu.pc != pc + _SIZES[opcode]:
+        if cpu.pc != pc + _SIZES[opcode] and cpu.cycle < board.tia.overrun_cycle:
             return

@@ -1,4 +1,4 @@
-"""An agent's steps, for a batch of consoles. Its *view* is the brighter of a step's last two screens, pixel by pixel."""
+"""An agent's steps, for a batch of consoles. Its *view* is the brighter of a step's last two screens."""
 
 import numpy as np
 
@@ -64,10 +64,10 @@ def _take_view(console: Console, screen: Bytes, other: Bytes, views: Bytes, chan
             painted[line] = False
 
 
-def look(console: Console, outcome: Outcome, views: Bytes, changed: Bytes, index: int) -> None:
+def look(console: Console, outcome: Outcome, view: Bytes, changed: Bytes) -> None:
     """Makes the present screen the view, as at the start of an episode."""
     screen, console.view_is_stale = _draw(console), True
-    _take_view(console, screen, screen, views, changed, index)
+    _take_view(console, screen, screen, view, changed, 0)
     _sum_up(console, outcome)
 
 

@@ -1,153 +1,116 @@
-"""Two thin ways to run a batch of emulators. Both give grey screens, the brighter of a step's last two frames."""
+"""What `Atari` needs of an emulator, and ale-py in that form."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
-from ale_py import Action, ALEInterface, ALEState, AtariVectorEnv, LoggerMode, roms
+from ale_py import Action, ALEInterface, ALEState
 
+from async_rl.emulator.reference import Setup, load_ale, reset_ale
 from async_rl.environments.screens import UNKNOWN_COLOUR, brighten, to_grey
 
-Result = tuple[np.ndarray, int, int, bool]  # the screen, the reward, the lives left, and whether the game is over
+_BEFORE_A_RESET = b"reset"  # format 1's bookmarks, which are states after a reset, do not start so
+_FRAMES_TO_UNSTICK = 20
 
 
-@dataclass(frozen=True)
-class Rules:
-    game: str
-    skip_frame: int
-    sticky_actions: float
-    full_action_space: bool
-    noop_max: int
+def make_bookmark(state: bytes, noops: int) -> bytes:
+    """From ale-py's state before the reset. A state from after it would leave out some of what the reset did."""
+    return _BEFORE_A_RESET + noops.to_bytes(8, "little") + state
 
 
-def load_console(game: str, sticky_actions: float, seed: int) -> ALEInterface:
-    ALEInterface.setLoggerMode(LoggerMode.Error)
-    console = ALEInterface()
-    console.setInt("random_seed", seed)
-    console.setFloat("repeat_action_probability", sticky_actions)
-    console.loadROM(str(roms.get_rom_path(game)))
-    return console
+def read_bookmark(bookmark: bytes) -> tuple[bytes, int | None]:
+    """The state and the no-ops; or for format 1, the state and None."""
+    rest = bookmark.removeprefix(_BEFORE_A_RESET)
+    return (bookmark, None) if rest == bookmark else (rest[8:], int.from_bytes(rest[:8], "little"))
 
 
-def action_set(console: ALEInterface, full: bool) -> list[Action]:
-    return console.getLegalActionSet() if full else console.getMinimalActionSet()
+def action_set(ale: ALEInterface, full: bool) -> list[Action]:
+    return ale.getLegalActionSet() if full else ale.getMinimalActionSet()
 
 
 class Driver(ABC):
-    actions: list[Action]
-    screen_shape: tuple[int, int]
+    """A batch of consoles. Each call brings its arrays up to date in place; they have a row for each console."""
+
+    ale: ALEInterface  # to ask about the game
+    views: np.ndarray  # grey: the brighter of a step's last two screens
+    changed: np.ndarray  # which lines of those a step may have changed; after a restart, the next step says all
+    rewards: np.ndarray
+    lives: np.ndarray
+    over: np.ndarray
     grey_seconds = 0.0
 
     @abstractmethod
-    def restart(self, index: int) -> tuple[np.ndarray, int]:
-        """The screen and the lives in a new game, after up to `noop_max` frames of doing nothing."""
+    def restart(self, index: int, noops: int) -> None:
+        """Resets one console, and lets so many frames pass."""
 
     @abstractmethod
-    def step(self, actions: list[int]) -> Iterator[Result]:
-        """Each emulator's result in turn. Use its screen before taking the next."""
+    def step(self, actions: np.ndarray) -> None:
+        """Takes ale-py's numbers for actions."""
 
-    def console(self, index: int) -> ALEInterface | None:
-        """The emulator itself, where it can be reached."""
-        return None
+    @abstractmethod
+    def bookmark(self, index: int) -> bytes: ...
+
+    @abstractmethod
+    def rewind(self, index: int, bookmark: bytes) -> None: ...
+
+    @abstractmethod
+    def render(self, index: int) -> np.ndarray: ...
 
 
-class ConsoleDriver(Driver):
-    """The faster driver. It holds the GIL while it emulates, so it serves processes."""
+class AleDriver(Driver):
+    """The reference. It holds the GIL while it emulates."""
 
-    def __init__(self, rules: Rules, seeds: list[int]) -> None:
-        self._rules, self._rng = rules, np.random.default_rng(seeds)
-        self._consoles = [load_console(rules.game, rules.sticky_actions, seed) for seed in seeds]
-        first = self._consoles[0]
-        self.actions = action_set(first, rules.full_action_space)
-        self.screen_shape = first.getScreenDims()
-        self._earlier_colours, self._colours, self._screen = np.zeros((3, *self.screen_shape), np.uint8)
+    def __init__(self, setup: Setup, seeds: list[int]) -> None:
+        self._frames_per_step = setup.frames_per_step
+        self.consoles = [load_ale(setup, seed) for seed in seeds]
+        self.ale = self.consoles[0]
+        shape = self.ale.getScreenDims()
+        self.views, self.changed = np.zeros((len(seeds), *shape), np.uint8), np.ones((len(seeds), shape[0]), np.uint8)
+        self.rewards, self.lives, self.over = np.zeros((3, len(seeds)), np.int64)
+        self._earlier_colours, self._colours = np.zeros((2, *shape), np.uint8)
         self._palette = np.full(256, UNKNOWN_COLOUR, np.int16)
-        self._resets_repeat = _resets_repeat(first)
-        self._starts: dict[int, tuple[ALEState, np.ndarray]] = {}  # by the number of no-ops
+        self._starts: dict[int, tuple[ALEState, int]] = {}
 
-    def restart(self, index: int) -> tuple[np.ndarray, int]:
-        console = self._consoles[index]
-        noops = int(self._rng.integers(self._rules.noop_max + 1))
-        if noops in self._starts:  # a hundred times faster than a reset
-            state, screen = self._starts[noops]
-            console.restoreState(state)
-            return screen, console.lives()
+    def restart(self, index: int, noops: int) -> None:
+        console = self.consoles[index]
+        self._starts[index] = (console.cloneState(include_rng=True), noops)
+        reset_ale(console, noops)
+        self.views[index], self.lives[index] = console.getScreenGrayscale(), console.lives()
+
+    def step(self, actions: np.ndarray) -> None:
+        for index, (console, action) in enumerate(zip(self.consoles, actions.tolist(), strict=True)):
+            reward = sum(console.act(action) for _ in range(max(1, self._frames_per_step - 1)))
+            self._grab(index, to_grey, self._earlier_colours)
+            if self._frames_per_step > 1:
+                reward += console.act(action)
+                self._grab(index, brighten, self._colours, self._earlier_colours)
+            self.rewards[index], self.lives[index], self.over[index] = reward, console.lives(), console.game_over()
+
+    def bookmark(self, index: int) -> bytes:
+        state, noops = self._starts[index]
+        return make_bookmark(state.serialize(), noops)
+
+    def rewind(self, index: int, bookmark: bytes) -> None:
+        console, (state, noops) = self.consoles[index], read_bookmark(bookmark)
+        if noops is not None:
+            console.restoreState(ALEState(state))
+            self.restart(index, noops)
+            return
+        # A state leaves out the last action, which sticky actions may repeat: make sure that it is NOOP.
         console.reset_game()
-        for _ in range(noops):
+        for _ in range(_FRAMES_TO_UNSTICK):
             console.act(Action.NOOP)
-            if console.game_over():
-                console.reset_game()
-        screen = console.getScreenGrayscale()
-        if self._resets_repeat:
-            self._starts[noops] = (console.cloneState(), screen)
-        return screen, console.lives()
+        console.restoreState(ALEState(state))
+        self.lives[index] = console.lives()
 
-    def step(self, actions: list[int]) -> Iterator[Result]:
-        for console, index in zip(self._consoles, actions, strict=True):
-            action, reward = self.actions[index], 0
-            for _ in range(max(1, self._rules.skip_frame - 1)):
-                reward += console.act(action)
-            self._grab(console, to_grey, self._earlier_colours)
-            if self._rules.skip_frame > 1:
-                reward += console.act(action)
-                self._grab(console, brighten, self._colours, self._earlier_colours)
-            yield self._screen, reward, console.lives(), console.game_over()
+    def render(self, index: int) -> np.ndarray:
+        return self.consoles[index].getScreenRGB()
 
-    def console(self, index: int) -> ALEInterface:
-        return self._consoles[index]
-
-    def _grab(
-        self, console: ALEInterface, convert: Callable[..., bool], colours: np.ndarray, *earlier: np.ndarray
-    ) -> None:
-        start = perf_counter()
+    def _grab(self, index: int, convert: Callable[..., bool], colours: np.ndarray, *earlier: np.ndarray) -> None:
+        start, console = perf_counter(), self.consoles[index]
         console.getScreen(colours)
-        while not convert(colours, *earlier, self._palette, self._screen):
+        while not convert(colours, *earlier, self._palette, self.views[index]):
             # ale-py does not give out its palette, so each colour is learned when it first appears.
             self._palette[colours] = console.getScreenGrayscale()
         self.grey_seconds += perf_counter() - start
-
-
-def _resets_repeat(console: ALEInterface) -> bool:
-    """Whether every reset gives the same memory. Where it does not, restoring a start would lose that variety."""
-    memories = set()
-    for _ in range(4):
-        console.reset_game()
-        memories.add(console.getRAM().tobytes())
-        console.act(Action.FIRE)
-    return len(memories) == 1
-
-
-class VectorDriver(Driver):
-    """Emulates without the GIL, so it serves threads. ale-py's own resizing, stacking and clipping are off."""
-
-    def __init__(self, rules: Rules, seeds: list[int]) -> None:
-        self.screen_shape = load_console(rules.game, 0, 0).getScreenDims()
-        self._vector = AtariVectorEnv(
-            rules.game,
-            len(seeds),
-            num_threads=1,
-            frameskip=rules.skip_frame,
-            repeat_action_probability=rules.sticky_actions,
-            full_action_space=rules.full_action_space,
-            noop_max=rules.noop_max + 1,  # its bound is exclusive
-            img_height=self.screen_shape[0],
-            img_width=self.screen_shape[1],
-            stack_num=1,
-            max_num_frames_per_episode=2**30,
-            reward_clipping=False,
-            use_fire_reset=False,
-        )
-        self.actions = self._vector.ale.get_action_set()
-        self._vector.reset(seed=np.array(seeds))
-
-    def restart(self, index: int) -> tuple[np.ndarray, int]:
-        screens, info = self._vector.reset(options={"reset_mask": np.arange(self._vector.num_envs) == index})
-        return screens[index, 0], int(info["lives"][index])
-
-    def step(self, actions: list[int]) -> Iterator[Result]:
-        if not all(0 <= action < len(self.actions) for action in actions):  # ale-py would hang
-            raise IndexError(f"no such action among {actions}")
-        screens, rewards, over, _, info = self._vector.step(np.array(actions))
-        return zip(screens[:, 0], rewards.tolist(), info["lives"].tolist(), over.tolist(), strict=True)

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from async_rl.config.schema import Config
+from async_rl.emulator.reference import Setup
 from async_rl.environments.atari import Atari
-from async_rl.environments.drivers import ConsoleDriver, Rules, VectorDriver
+from async_rl.environments.compiled import CheckedDriver, CompiledDriver, Oversight
+from async_rl.environments.drivers import AleDriver, Driver
 from async_rl.environments.gym import Gym
-from async_rl.environments.names import atari_games, gymnasium_spec
+from async_rl.environments.names import atari_games, chosen_emulator, gymnasium_spec
 from learners.environment import Environment
 
 
@@ -20,7 +22,10 @@ class EnvironmentFactory:
         self._config = config
         self._spec = None if config.env in atari_games() else gymnasium_spec(config.env)
 
-    def __call__(self, count: int, seed: Sequence[int], *, threaded: bool = False, render: bool = False) -> Environment:
+    def __call__(
+        self, count: int, seed: Sequence[int], *, render: bool = False, oversight: Oversight | None = None
+    ) -> Environment:
+        """With `oversight`, the compiled emulator is checked against ale-py as it plays."""
         config = self._config
         seeds = (np.random.SeedSequence(seed).generate_state(count) >> 1).tolist()  # ale-py's are signed 32-bit
         max_steps = config.max_game_frames and math.ceil(config.max_game_frames / config.skip_frame)
@@ -35,15 +40,24 @@ class EnvironmentFactory:
                 pixels=config.pixels,
                 render=render,
             )
-        rules = Rules(config.env, config.skip_frame, config.sticky_actions, config.full_action_space, config.noop_max)
         return Atari(
-            VectorDriver(rules, seeds) if threaded else ConsoleDriver(rules, seeds),
-            count,
+            config.env,
+            self._driver(seeds, oversight),
+            np.random.default_rng(seeds),
             frame_size=config.frame_size,
             crop_rows=config.crop_rows,
             max_steps=max_steps,
+            noop_max=config.noop_max,
+            full_action_space=config.full_action_space,
             actions=config.actions,
             press_fire=config.press_fire,
             life_loss_ends_return=config.life_loss_ends_return,
             reward_ends_return=config.reward_ends_return,
         )
+
+    def _driver(self, seeds: list[int], oversight: Oversight | None) -> Driver:
+        config = self._config
+        setup = Setup(config.env, config.sticky_actions, config.mode, config.difficulty, config.skip_frame)
+        if chosen_emulator(config.env, config.emulator) == "ale" or (oversight and oversight.has_any_differed()):
+            return AleDriver(setup, seeds)
+        return CheckedDriver(setup, seeds, oversight) if oversight else CompiledDriver(setup, seeds)

@@ -1,4 +1,4 @@
-"""What the `env` and `actions` keys name."""
+"""What the keys `env`, `actions`, `mode`, `difficulty` and `emulator` name."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,9 @@ from ale_py import Action, roms
 from gymnasium.envs.registration import EnvSpec
 
 from async_rl import plugins
-from async_rl.environments.drivers import action_set, load_console
+from async_rl.emulator.reference import Setup, load_ale
+from async_rl.emulator.verified import obstacle
+from async_rl.environments.drivers import action_set
 from async_rl.errors import BadInput, nearest
 
 _TWO_PLAYER_GAMES = {"combat", "joust", "maze_craze", "warlords"}
@@ -42,12 +44,32 @@ def parse_atari(name: str) -> AtariName | None:
 
 
 def check_actions(names: Iterable[str], game: str, full_action_space: bool) -> None:
-    known = [action.name for action in action_set(load_console(game, 0, seed=0), full_action_space)]
+    known = [action.name for action in action_set(load_ale(Setup(game)), full_action_space)]
     for name in names:
         if name not in known:
             ways_out = "; set full_action_space=true, or actions=null"
             hint = ways_out if name in Action.__members__ else nearest(name, known)
             raise BadInput(f"{name} is not among the names of {game}'s actions, {', '.join(known)}{hint}")
+
+
+def check_flavour(game: str, mode: int | None, difficulty: int | None) -> None:
+    ale = load_ale(Setup(game))
+    for key, value, known in (
+        ("mode", mode, ale.getAvailableModes()),
+        ("difficulty", difficulty, ale.getAvailableDifficulties()),
+    ):
+        if value is not None and value not in known:
+            raise BadInput(f"{key}: {game} has {', '.join(map(str, known))}, and not {value}")
+
+
+def chosen_emulator(game: str, wish: str) -> str:
+    """`compiled` or `ale`."""
+    if wish == "ale":
+        return wish
+    why_not = obstacle(game)
+    if why_not and wish == "compiled":
+        raise BadInput(f"{why_not}; set emulator=auto or emulator=ale")
+    return "ale" if why_not else "compiled"
 
 
 def gymnasium_spec(name: str) -> EnvSpec:

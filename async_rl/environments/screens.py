@@ -1,11 +1,12 @@
 """From a screen to a small grey frame, compiled."""
 
 import numpy as np
-from numba import njit
 
 from async_rl.errors import BadInput
+from networks.jit import njit
 
-_IMAGE = "uint8[:, ::1]"
+Coverage = tuple[np.ndarray, np.ndarray]  # see `_coverage`
+_IMAGE, _IMAGES, _COVERAGE = "uint8[:, ::1]", "uint8[:, :, ::1]", "Tuple((uint64[:, ::1], float32[:, ::1]))"
 _RUN = np.uint64(8)  # pixels that are compared as one number
 UNKNOWN_COLOUR = -1
 
@@ -65,52 +66,56 @@ def brighten(screen: np.ndarray, earlier: np.ndarray, palette: np.ndarray, grey:
     return all_greys >= 0
 
 
-@njit(f"int64[::1]({_IMAGE})", nogil=True, cache=True)
-def _first_alike(image: np.ndarray) -> np.ndarray:
-    """For each row, where the stretch of equal rows that it is in begins."""
-    first = np.zeros(len(image), np.int64)
-    for y in range(1, len(image)):
-        above, row, difference = image[y - 1], image[y], np.uint8(0)
-        for x in range(len(row)):
-            difference = np.uint8(difference | row[x] ^ above[x])
-        first[y] = y if difference else first[y - 1]
-    return first
-
-
 @njit(
-    f"void({_IMAGE}, uint64[:, ::1], float32[:, ::1], uint64[:, ::1], float32[:, ::1], {_IMAGE})",
-    nogil=True,
-    cache=True,
+    f"void({_IMAGE}, {_COVERAGE}, {_COVERAGE}, int64, float32[::1], float32[::1], uint8[::1])", nogil=True, cache=True
 )
-def _resize(
-    image: np.ndarray,
-    rows: np.ndarray,
-    row_weights: np.ndarray,
-    columns: np.ndarray,
-    column_weights: np.ndarray,
-    out: np.ndarray,
+def _average_row(
+    image: np.ndarray, down: Coverage, across: Coverage, y: int, line: np.ndarray, totals: np.ndarray, out: np.ndarray
 ) -> None:
-    line, totals = np.empty(image.shape[1], np.float32), np.empty(out.shape[1], np.float32)
-    first_alike = _first_alike(image)
-    for y in range(out.shape[0]):
-        if y and first_alike[rows[-1, y]] <= rows[0, y - 1]:  # the same picture lies under this row and the last
-            for x in range(out.shape[1]):
-                out[y, x] = out[y - 1, x]
-            continue
-        line[:] = 0
-        for k in range(len(rows)):
-            source, weight = image[rows[k, y]], row_weights[k, y]
+    (rows, row_weights), (columns, column_weights) = down, across
+    line[:] = 0
+    for k in range(len(rows)):
+        source, weight = image[rows[k, y]], row_weights[k, y]
+        if weight:
             for x in range(len(line)):
                 line[x] += weight * np.float32(source[x])
-        totals[:] = 0.5
-        for k in range(len(columns)):
-            for x in range(len(totals)):
-                totals[x] += column_weights[k, x] * line[columns[k, x]]
+    totals[:] = 0.5
+    for k in range(len(columns)):
         for x in range(len(totals)):
-            out[y, x] = np.int32(totals[x])
+            totals[x] += column_weights[k, x] * line[columns[k, x]]
+    for x in range(len(totals)):
+        out[x] = np.int32(totals[x])
 
 
-def _coverage(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
+@njit(f"void({_IMAGES}, {_IMAGE}, {_IMAGE}, {_COVERAGE}, {_COVERAGE}, {_IMAGES})", nogil=True, cache=True)
+def _resize(
+    images: np.ndarray, changed: np.ndarray, repeats: np.ndarray, down: Coverage, across: Coverage, frames: np.ndarray
+) -> None:
+    """Redoes the rows of each frame that lie over changed lines. `repeats` keeps which lines equal the one above."""
+    (_, height, width), rows = images.shape, down[0]
+    line, totals = np.empty(width, np.float32), np.empty(frames.shape[2], np.float32)
+    last_changed, last_unlike = np.empty(height, np.int64), np.empty(height, np.int64)  # at or above each line
+    for index in range(len(images)):
+        image, frame, newest, unlike = images[index], frames[index], -1, 0
+        for y in range(height):
+            newest = y if changed[index, y] else newest
+            if y and newest >= y - 1:
+                above, here, difference = image[y - 1], image[y], np.uint8(0)
+                for x in range(width):
+                    difference = np.uint8(difference | here[x] ^ above[x])
+                repeats[index, y] = difference == 0
+            unlike = unlike if repeats[index, y] else y
+            last_changed[y], last_unlike[y] = newest, unlike
+        for y in range(len(frame)):
+            top, bottom = np.int64(rows[0, max(y - 1, 0)]), rows[-1, y]
+            if y and last_unlike[bottom] <= top:  # the same picture lies under this row and the last
+                for x in range(frame.shape[1]):
+                    frame[y, x] = frame[y - 1, x]
+            elif last_changed[bottom] >= top:
+                _average_row(image, down, across, y, line, totals, frame[y])
+
+
+def _coverage(source: int, target: int) -> Coverage:
     """A column for each of `target` pixels: the `source` pixels under it, and the share of its area that each has."""
     edges = np.arange(target + 1) * source / target
     starts, ends = edges[:-1], edges[1:]
@@ -125,11 +130,27 @@ def cropped(picture: np.ndarray, rows: tuple[int, int] | None) -> np.ndarray:
     return picture[slice(*rows)] if rows else picture
 
 
-class AreaResize:
-    """Averages areas, as fast at any ratio as at a whole one. It shrinks to within a grey level of `cv2.INTER_AREA`."""
+class ChangingFrames:
+    """The small frames of a batch of images that change in place, a few lines at a time, as `changed` says.
 
-    def __init__(self, source: tuple[int, ...], target: tuple[int, int]) -> None:
-        self._tables = (*_coverage(source[0], target[0]), *_coverage(source[1], target[1]))
+    It averages areas, as fast at any ratio as at a whole one, to within a grey level of `cv2.INTER_AREA`.
+    """
 
-    def __call__(self, image: np.ndarray, out: np.ndarray) -> None:
-        _resize(image, *self._tables, out)
+    def __init__(
+        self, images: np.ndarray, changed: np.ndarray, rows: tuple[int, int] | None, size: tuple[int, int]
+    ) -> None:
+        self._images, self._changed, self._repeats = images, changed, np.zeros_like(changed)
+        height, width = cropped(images[0], rows).shape
+        lines, weights = _coverage(height, size[0])
+        self._coverages = ((lines + np.uint64(rows[0] if rows else 0), weights), _coverage(width, size[1]))
+        self._frames = np.zeros((len(images), *size), np.uint8)
+
+    def update(self) -> np.ndarray:
+        _resize(self._images, self._changed, self._repeats, *self._coverages, self._frames)
+        return self._frames
+
+    def afresh(self, index: int) -> np.ndarray:
+        """One image's frame, as a new array. The next update must have all of that image's lines as changed."""
+        everything, frame = np.ones_like(self._changed[:1]), np.empty_like(self._frames[:1])
+        _resize(self._images[index : index + 1], everything, 0 * everything, *self._coverages, frame)
+        return np.asarray(frame[0])

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from async_rl.config.resolve import amend
-from async_rl.config.schema import AGENT_KEYS
+from async_rl.config.schema import AGENT_KEYS, Config
 from async_rl.environments.factory import EnvironmentFactory
+from async_rl.environments.names import atari_games
 from async_rl.errors import about_key
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import checkpoint_path
@@ -28,7 +29,12 @@ _PLAY_STREAM = 2**31  # keeps these seeds apart from any learner's
 
 def load_for_play(run: str | Path, overrides: Mapping[str, Any]) -> Checkpoint:
     checkpoint = Checkpoint.load(checkpoint_path(run))
-    return replace(checkpoint, config=amend(checkpoint.config, overrides, fixed=AGENT_KEYS))
+    return replace(checkpoint, config=amend(on_reference(checkpoint.config), overrides, fixed=AGENT_KEYS))
+
+
+def on_reference(config: Config) -> Config:
+    """Agents are scored and shown on ale-py, whatever they trained on."""
+    return config.model_copy(update={"emulator": "ale"}) if config.env in atari_games() else config
 
 
 class Move(NamedTuple):

@@ -10,14 +10,20 @@ from networks.shared_memory import SharedArray, SharedCounter
 
 
 class RunState:
-    """The step counter and the flag to stop, in shared memory."""
+    """The step counter, the flag to stop and the flag to leave the compiled emulator, in shared memory."""
 
     def __init__(self, num_learners: int, steps: int, total_steps: int) -> None:
         self.counter, self._total_steps = SharedCounter(num_learners, start=steps), total_steps
-        self._stop = SharedArray(1, np.bool_)
+        self._stop, self._emulators_differ = SharedArray(1, np.bool_), SharedArray(1, np.bool_)
 
     def stop(self) -> None:
         self._stop.array[0] = True
+
+    def note_difference(self) -> None:
+        self._emulators_differ.array[0] = True
+
+    def emulators_differ(self) -> bool:
+        return bool(self._emulators_differ.array[0])
 
     @property
     def done(self) -> bool:

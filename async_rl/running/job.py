@@ -11,10 +11,12 @@ import cloudpickle
 from async_rl import plugins
 from async_rl.config.resolve import algorithm_class
 from async_rl.config.schema import Config
+from async_rl.emulator.difference import Difference
+from async_rl.environments.compiled import Oversight
 from async_rl.environments.factory import EnvironmentFactory
 from async_rl.environments.recorder import RecordedGame, Recorder
 from async_rl.running.global_dict import GlobalDict, RunState
-from async_rl.running.messages import Failure, Recorded
+from async_rl.running.messages import Differed, Failure, Recorded
 from learners.learner import Learner
 from networks.local import use_one_core
 from networks.shared import SharedNetwork
@@ -43,7 +45,13 @@ class Job:
         plugins.import_sources(config.env, config.network, config.algorithm)
         make_environments, algorithm = pickle.loads(self.parts)
         seed = (config.seed, index, state["steps"] if state else 0)
-        envs = make_environments(config.envs_per_learner, seed, threaded=config.backend == "thread")
+
+        def report(difference: Difference) -> None:
+            self.run_state.note_difference()
+            launcher.send(Differed(index, difference))
+
+        oversight = Oversight(report, self.run_state.emulators_differ)
+        envs = make_environments(config.envs_per_learner, seed, oversight=oversight)
         if config.record_best_games:
 
             def send(game: RecordedGame) -> None:

@@ -1,6 +1,7 @@
 """One sitting of a run: starts the learners, keeps the books, and decides when to stop."""
 
 import math
+import shlex
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -14,12 +15,14 @@ from async_rl.running.charts import Charts
 from async_rl.running.cluster.fleet import Fleet
 from async_rl.running.crew import Crew, Diverged
 from async_rl.running.display import Display
+from async_rl.running.emulation import emulator_for_run
 from async_rl.running.examiner import Examiner
 from async_rl.running.global_dict import RunState
 from async_rl.running.interrupts import Interrupts
 from async_rl.running.job import Job
 from async_rl.running.keeper import Keeper
-from async_rl.running.messages import Game, News, Recorded
+from async_rl.running.messages import Differed, Game, News, Recorded
+from async_rl.storage.atomic import write_atomically
 from async_rl.storage.progress import Progress, shares
 from async_rl.storage.recordings import BestGames
 from async_rl.storage.run_folder import RunFolder
@@ -64,7 +67,8 @@ class Launcher:
         self._folder, self._config, self._progress, self._sitting = folder, config, progress, sitting
         self._state = RunState(config.num_learners, progress.steps, config.total_steps)
         self.display = Display(config, sitting.quiet)
-        job = Job(config, network, self._state)
+        self.emulator, self.why_not_compiled = emulator_for_run(config, folder)
+        job = Job(config.model_copy(update={"emulator": self.emulator or "auto"}), network, self._state)
         self._crew: Crew | Fleet = (
             Fleet(job, interface, progress.learners, self.display.warn)
             if config.backend == "ray"
@@ -150,6 +154,8 @@ class Launcher:
             self._record_game(message)
         elif isinstance(message, Recorded):
             self._best_games.offer(message.step, message.game)
+        elif isinstance(message, Differed):
+            self._leave_compiled_emulator(message)
         else:
             self._means |= message.means
             self._charts.add_report(message)
@@ -173,6 +179,16 @@ class Launcher:
         if self._sitting.on_game:
             self._sitting.on_game(row | game.details)
 
+    def _leave_compiled_emulator(self, message: Differed) -> None:
+        if self.emulator == "compiled":
+            self.emulator = "ale"
+            write_atomically(self._folder.difference, message.difference.to_npz())
+            self.display.warn(
+                f"the compiled emulator differed from ale-py at step {len(message.difference.actions):,} of one of"
+                f" learner {message.learner}'s episodes, so new episodes are played on ale-py. To reproduce it:"
+                f" python -m async_rl.emulator {shlex.quote(str(self._folder.difference))}"
+            )
+
     def _salvage(self, error: BaseException) -> None:
         self._advance(timed=False)
         with suppress(OSError, RunFailed):  # the first error is the one to report
@@ -195,6 +211,7 @@ class Launcher:
             "steps_per_second": progress.steps_per_second,
             "time_shares": shares(progress.stage_seconds),
             "policy_lag": progress.policy_lag,
+            "emulator": self.emulator,
             **self._crew.summary(),
             "run_dir": self._config.run_dir,
             **details,

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from async_rl.emulator.difference import Difference
 from async_rl.environments.recorder import RecordedGame
 
 
@@ -24,6 +25,11 @@ class Recorded(NamedTuple):
     game: RecordedGame
 
 
+class Differed(NamedTuple):
+    learner: int
+    difference: Difference
+
+
 class Failure(NamedTuple):
     learner: int
     error: str
@@ -31,5 +37,5 @@ class Failure(NamedTuple):
     diverged: bool  # then the shared weights are not worth saving
 
 
-News = Game | Report | Recorded
+News = Game | Report | Recorded | Differed
 Message = News | Failure

@@ -10,6 +10,7 @@ from async_rl.config.resolve import algorithm_class, amend
 from async_rl.config.schema import AGENT_KEYS, NETWORK_KEYS, Config
 from async_rl.errors import BadInput, about_key
 from async_rl.running.display import clock, number
+from async_rl.running.emulation import compile_emulator
 from async_rl.running.launcher import Launcher, Sitting
 from async_rl.running.resources import check_resources
 from async_rl.storage.checkpoint import Checkpoint
@@ -19,10 +20,12 @@ from networks.network import Network
 from networks.shared import SharedNetwork
 
 _FLOOR_KEYS = ("epsilon_annealing_choices", "epsilon_annealing_probabilities")
+_EMULATORS = {"compiled": " on the compiled emulator", "ale": " on ale-py", None: ""}
 _ENDINGS = {"target_reached": "Reached the target", "finished": "Finished", "interrupted": "Interrupted"}
 
 
 def start_run(config: Config, sitting: Sitting) -> dict[str, Any]:
+    compile_emulator(config, sitting.interrupts, sitting.quiet)
     module, interface = new_module(config)
     _check_machines(config, interface)
     if config.warm_start is not None:
@@ -40,6 +43,7 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) 
     checkpoint = Checkpoint.load(path)
     config = amend(checkpoint.config, {"run_dir": None, **overrides}, fixed=(*AGENT_KEYS, "optimizer"))
     _check_changes(checkpoint, config)
+    compile_emulator(config, sitting.interrupts, sitting.quiet)
     with trial_environment(config) as environment:
         checkpoint.interface.check(environment, config.env)
     _check_machines(config, checkpoint.interface)
@@ -85,7 +89,10 @@ def _launch(
     launcher = Launcher(folder, config, interface, network, progress, sitting)
     say, first_step = launcher.display.say, progress.steps
     learners = f"{config.num_learners} {config.backend} learner{'s' * (config.num_learners > 1)}"
-    say(f"{config.algorithm} on {config.env}: {learners} × {config.envs_per_learner} environments, in {folder.path}")
+    environments = f"{config.envs_per_learner} environments{_EMULATORS[launcher.emulator]}"
+    say(f"{config.algorithm} on {config.env}: {learners} × {environments}, in {folder.path}")
+    if launcher.why_not_compiled:
+        say(f"It is slower on ale-py, but {launcher.why_not_compiled}")
     if first_step:
         say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
     if "min_replay_size" in algorithm_class(config.algorithm).keys and config.min_replay_size:

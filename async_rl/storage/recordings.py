@@ -11,10 +11,11 @@ import numpy as np
 from async_rl.config.schema import Config
 from async_rl.config.validation import validate
 from async_rl.environments.recorder import RecordedGame
+from async_rl.environments.rollover import without_rollover
 from async_rl.errors import BadInput
 from async_rl.storage.atomic import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_game(path: Path, config: Config, game: RecordedGame) -> None:
@@ -39,10 +40,11 @@ def load_game(path: Path) -> tuple[Config, RecordedGame]:
             if file["format_version"] > FORMAT_VERSION:
                 raise BadInput(f"{path} was recorded in a newer format; upgrade async-rl")
             observations = list(file.get("observations", []))
-            game = RecordedGame(
-                file["bookmark"].tobytes(), file["actions"].tolist(), file["rewards"].tolist(), observations
+            config = validate(json.loads(str(file["config"])))
+            rewards = without_rollover(config.env, file["rewards"])  # format 1 has them as ale-py gave them
+            return config, RecordedGame(
+                file["bookmark"].tobytes(), file["actions"].tolist(), rewards.tolist(), observations
             )
-            return validate(json.loads(str(file["config"]))), game
     except BadInput:
         raise
     except Exception as error:

@@ -120,9 +120,10 @@ class Module:
         return result
 
     def _specialised(self, function: Callable[..., Any], arguments: Variables) -> _Definition:
-        key = (function, *((name, each) for name, each in arguments.items() if isinstance(each, Enum)))
+        members = [f"{name}.{each.name}" for name, each in arguments.items() if isinstance(each, Enum)]
+        key = (function, *members)
         if key not in self._definitions:
-            symbol = "@own." + ".".join([function.__name__, *(f"{name}.{member.name}" for name, member in key[1:])])
+            symbol = "@own." + ".".join([function.__name__, *members])
             stored = self._define(f"internal {_INTERNAL_CONVENTION} i64 {symbol}", function, arguments)
             self._definitions[key] = _Definition(symbol, stored)
         return self._definitions[key]

@@ -27,7 +27,7 @@ from async_rl.emulator.hardware.shapes import WINDOW, leftmost, object_window, p
 
 _BLEND_WIDTH = 64
 _HMOVE_BAR = 8  # pixels
-_NO_FRAME = -LOGGED_FRAMES
+NO_FRAME = -LOGGED_FRAMES
 
 
 @struct
@@ -52,7 +52,7 @@ def screen_of(television: Television, frame: int) -> Screen:
 
 def clear_screens(television: Television) -> None:
     for screen in (television.screens[0], television.screens[1]):
-        screen.frame, black = _NO_FRAME, television.inks[0]
+        screen.frame, black = NO_FRAME, television.inks[0]
         for pixel in range(MOST_LINES_SHOWN * WIDTH):
             screen.pixels[pixel] = black
 
@@ -70,7 +70,7 @@ def draw(television: Television, picture: Picture, is_complete: bool) -> None:
     for frame in range(first, picture.frame + 1, 2):
         _draw_differences(television, picture, screen, frame)
     if not is_complete:
-        screen.frame = _NO_FRAME
+        screen.frame = NO_FRAME
 
 
 def _draw_differences(television: Television, picture: Picture, screen: Screen, frame: int) -> None:

@@ -32,6 +32,10 @@ class Instruction(NamedTuple):
     mode: Mode | None = None
     is_branch: bool = False
 
+    @property
+    def is_computed_jump(self) -> bool:
+        return self.operation in (do.jmp_indirect, do.rts, do.rti, do.brk)
+
 
 def _reading(operation: Callable[[CPU, int], None], mode: Mode) -> Instruction:
     def execute(cpu: CPU, board: Board, operand: int) -> None:

@@ -98,5 +98,7 @@ class Link:
         self._run_state.counter.add_from_outside(reply.steps_elsewhere)
         self._base, self._steps = reply.weights.copy(), steps + reply.steps_elsewhere
         self._seconds, self._staleness = time.monotonic() - started, reply.staleness
+        if reply.emulators_differ:
+            self._run_state.note_difference()
         if reply.stop:
             self._run_state.stop()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from async_rl.running.messages import News
+from async_rl.running.messages import Differed, News
 
 
 class Update(NamedTuple):
@@ -26,6 +26,7 @@ class Reply(NamedTuple):
     steps_elsewhere: int  # since the node's last exchange
     staleness: float
     stop: bool
+    emulators_differ: bool
 
 
 @dataclass
@@ -59,6 +60,7 @@ class Parameters:
         self._ready: set[str] = set()
         self._state: bytes | None = None
         self._tally, self._stop = Tally(), False
+        self._emulators_differ = False
 
     def exchange(self, update: Update) -> Reply:
         version, steps = self._last_seen[update.node]
@@ -68,10 +70,11 @@ class Parameters:
         elsewhere, self._steps = self._steps - steps, self._steps + update.steps
         self._last_seen[update.node] = self._version, self._steps
         self._news += update.news
+        self._emulators_differ |= any(isinstance(message, Differed) for message in update.news)
         self._state = update.state or self._state
         if update.ready:
             self._ready.add(update.node)
-        return Reply(self._weights, elsewhere, staleness, self._stop)
+        return Reply(self._weights, elsewhere, staleness, self._stop, self._emulators_differ)
 
     def bulletin(self, stop: bool) -> Bulletin:
         """What the launcher has not heard yet. `stop` goes out to the nodes with their next replies."""

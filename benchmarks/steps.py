@@ -1,0 +1,58 @@
+"""The CPU time of an environment's step on each emulator, with preprocessing and resets, on one core.
+
+Both play the same random actions in the default 16 environments, in alternating bursts, and must give the same frames.
+"""
+
+import argparse
+import csv
+import statistics
+from pathlib import Path
+from time import process_time
+
+import numpy as np
+
+import async_rl
+from async_rl.playing.statistics import atari_57
+from learners.games import Games
+
+RESULTS = Path(__file__).with_name("steps.csv")
+_EMULATORS = ("ale", "compiled")
+_BURSTS = 5
+
+
+def microseconds_a_step(game: str, steps: int) -> list[float]:
+    """On ale-py, and compiled."""
+    configs = [async_rl.load_config(env=game, num_learners=1, emulator=emulator) for emulator in _EMULATORS]
+    both = [Games(async_rl.make_environment(config), config.phi_length) for config in configs]
+    rng, seconds = np.random.default_rng(0), np.zeros(len(both))
+    for _ in range(_BURSTS):
+        burst = [both[0].environment.random_actions(rng) for _ in range(steps // _BURSTS)]
+        for index, games in enumerate(both):
+            start = process_time()
+            for actions in burst:
+                games.step(actions)
+            seconds[index] += process_time() - start
+        if not np.array_equal(*(games.frame_buffer.get_buffer() for games in both)):
+            raise RuntimeError(f"the emulators differ on {game}")
+    return list(map(float, 1e6 * seconds / (_BURSTS * len(burst) * configs[0].envs_per_learner)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.steps", description=__doc__)
+    parser.add_argument("games", nargs="*", default=list(atari_57()), help="default: Atari-57")
+    parser.add_argument("--steps", type=int, default=400, help="of each environment (default: %(default)s)")
+    parser.add_argument("--write", action="store_true", help="replace steps.csv")
+    options = parser.parse_args()
+    rows = []
+    for game in options.games:
+        ale, compiled = microseconds_a_step(game, options.steps)
+        rows.append((game, round(ale), round(compiled, 1), round(ale / compiled, 2)))
+        print("{:20} ale-py {:4} µs, compiled {:5} µs: {} times as fast".format(*rows[-1]), flush=True)
+    print(f"geometric mean: {statistics.geometric_mean(row[-1] for row in rows):.2f}")
+    if options.write:
+        with RESULTS.open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([("game", "ale_us", "compiled_us", "ratio"), *rows])
+
+
+if __name__ == "__main__":
+    main()
