@@ -105,7 +105,8 @@ class Learner:
 
     def _rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
         if self.settings.reward_clip_vals is not None:
-            rewards = rewards.clip(*self.settings.reward_clip_vals)
+            low, high = self.settings.reward_clip_vals
+            rewards = np.minimum(np.maximum(rewards, low), high)  # `clip` costs several times as much
         return np.asarray(rewards * self.settings.reward_scale)
 
     def _anneal(self) -> None:

@@ -3,7 +3,13 @@
 from collections import defaultdict
 from time import perf_counter
 
+import numpy as np
 from torch import Tensor
+
+
+def _mean(values: np.ndarray) -> float:
+    """In one call, where torch's mean and NumPy's each take several."""
+    return float(np.add.reduce(values, axis=None) / values.size)
 
 
 class Meter:
@@ -22,7 +28,7 @@ class Meter:
 
     def note(self, **values: float | Tensor) -> None:
         for name, value in values.items():
-            self._values[name].append(value.detach().mean().item() if isinstance(value, Tensor) else value)
+            self._values[name].append(_mean(value.numpy(force=True)) if isinstance(value, Tensor) else value)
 
     @property
     def seconds_unread(self) -> float:

@@ -4,6 +4,7 @@
 `discounts[t]` is zero. No gradient flows through any of these.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,19 +28,27 @@ def one_step_returns(rewards: Tensor, discounts: Tensor, next_values: Tensor) ->
     return rewards + discounts * next_values
 
 
-@torch.no_grad()
 def n_step_returns(rewards: Tensor, discounts: Tensor, last_values: Tensor) -> Tensor:
     """R ← r + γ R, backwards from the value of the state after the last step (Algorithms S2 and S3)."""
-    returns = [last_values]
-    for reward, discount in zip(rewards.unbind()[::-1], discounts.unbind()[::-1], strict=True):
-        returns.append(torch.addcmul(reward, discount, returns[-1]))
-    return torch.stack(returns[:0:-1])
+    return _backwards(*_arrays(rewards, discounts, last_values))
 
 
-@torch.no_grad()
 def lambda_returns(rewards: Tensor, discounts: Tensor, next_values: Tensor, lambda_: float) -> Tensor:
     """R ← r + γ ((1 − λ) v(s') + λ R): one-step returns at λ = 0, and n-step returns at λ = 1.
 
     Less the values, these are the generalised advantage estimates of Schulman et al. 2016.
     """
-    return n_step_returns(rewards + discounts * (1 - lambda_) * next_values, discounts * lambda_, next_values[-1])
+    r, gamma, v = _arrays(rewards, discounts, next_values)
+    return _backwards(r + gamma * (1 - lambda_) * v, gamma * lambda_, v[-1])
+
+
+def _backwards(rewards: np.ndarray, discounts: np.ndarray, last_values: np.ndarray) -> Tensor:
+    returns = [last_values]
+    for t in reversed(range(len(rewards))):
+        returns.append(rewards[t] + discounts[t] * returns[-1])
+    return torch.from_numpy(np.array(returns[:0:-1]))
+
+
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    """On rows this short, NumPy costs a fraction of what torch does."""
+    return [tensor.numpy(force=True) for tensor in tensors]

@@ -27,16 +27,17 @@ def output_layer(inputs: int, outputs: int, gain: float) -> nn.Linear:
 
 
 class LinearHead(Head):
-    """Applies some linear layers to the features, and combines what they give. A pass may run those layers compiled."""
+    """Combines a linear output for each action, and perhaps one for the state. A pass may run those layers compiled."""
 
-    def layers(self) -> list[nn.Module]:
-        raise NotImplementedError
+    actions: nn.Linear
+    value: nn.Linear | None
 
-    def combine(self, *outputs: Tensor) -> Outputs:
+    def combine(self, per_action: Tensor, value: Tensor | None = None) -> Outputs:
+        """From [..., actions] and [...]."""
         raise NotImplementedError
 
     def forward(self, features: Tensor) -> Outputs:
-        return self.combine(*(layer(features) for layer in self.layers()))
+        return self.combine(self.actions(features), None if self.value is None else self.value(features).squeeze(-1))
 
 
 class PolicyHead(LinearHead):
@@ -47,12 +48,9 @@ class PolicyHead(LinearHead):
         self.actions = output_layer(features, num_actions, gain=0.01)  # so that the first policy is nearly uniform
         self.value = output_layer(features, 1, gain=1)
 
-    def layers(self) -> list[nn.Module]:
-        return [self.actions, self.value]
-
-    def combine(self, *outputs: Tensor) -> Outputs:
-        logits, values = outputs
-        return Outputs(logits, values.squeeze(-1))
+    def combine(self, per_action: Tensor, value: Tensor | None = None) -> Outputs:
+        assert value is not None
+        return Outputs(per_action, value)
 
 
 class QHead(LinearHead):
@@ -65,13 +63,8 @@ class QHead(LinearHead):
         self.actions = output_layer(features, num_actions, gain=0.01)
         self.value = output_layer(features, 1, gain=1) if dueling else None
 
-    def layers(self) -> list[nn.Module]:
-        return [self.actions] if self.value is None else [self.actions, self.value]
-
-    def combine(self, *outputs: Tensor) -> Outputs:
-        q = outputs[0]
-        if self.value is not None:
-            q = outputs[1] + q - q.mean(-1, keepdim=True)
+    def combine(self, per_action: Tensor, value: Tensor | None = None) -> Outputs:
+        q = per_action if value is None else value.unsqueeze(-1) + per_action - per_action.mean(-1, keepdim=True)
         return Outputs(q, q.amax(-1))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from networks.heads import LinearHead, Outputs
+from networks.heads import Outputs
 from networks.layout import FlatParameters
 from networks.network import MAIN
 from networks.noisy import turn_noise_on
@@ -42,16 +42,13 @@ class LocalNetwork:
         self._flat = FlatParameters(self.module, shared.slots)
         self._flat.bind_module()
         self._flat.weights[:] = self._source
-        self._torso = fastest_pass(self.module.torso, device, self._flat, self.module.readout())
-        head = self.module.head
-        self._combine = head.combine if isinstance(head, LinearHead) and self._torso.reads_out else None
+        self._torso = fastest_pass(self.module.torso, device, self._flat, self.module.linear_head())
         self._memory = self._first_memory = torch.zeros(num_envs, self.module.memory_size)
 
     def pull(self) -> None:
         self._flat.weights[:] = self._source
         self._torso.refresh()
 
-    @torch.no_grad()
     def act(self, states: np.ndarray, step: int | None = None) -> Outputs:
         """The outputs for each environment's state. It moves the LSTM on.
 
@@ -59,8 +56,9 @@ class LocalNetwork:
         """
         if step == 0:
             self._first_memory = self._memory
-        results = self._torso.run(states) if step is None else self._torso.keep(states, step)
-        outputs, self._memory = self._finish(results)
+        with torch.set_grad_enabled(False):  # at a fraction of the cost of `no_grad`
+            results = self._torso.run(states) if step is None else self._torso.keep(states, step)
+            outputs, self._memory = self._finish(results)
         return outputs
 
     def forget(self, environment: int) -> None:
@@ -70,8 +68,8 @@ class LocalNetwork:
     def unroll(self, states: np.ndarray, game_over: Tensor) -> Outputs:
         """What `act` gave for a rollout's states, [time, environments, ...], now with a gradient."""
         results = self._torso.recall(states)
-        if self._combine:
-            return self._combine(*results)
+        if self._torso.head is not None:
+            return self._torso.head.combine(*results)
         return self.module.unroll(results[0], self._first_memory, game_over)
 
     def __call__(self, states: np.ndarray) -> Outputs:
@@ -91,6 +89,6 @@ class LocalNetwork:
         return gradient
 
     def _finish(self, results: Sequence[Tensor]) -> tuple[Outputs, Tensor]:
-        if self._combine:
-            return self._combine(*results), self._memory
+        if self._torso.head is not None:
+            return self._torso.head.combine(*results), self._memory
         return self.module.step(results[0], self._memory)

@@ -29,13 +29,13 @@ class Network(nn.Module):
             groups.setdefault(group if parameter.requires_grad else FROZEN, {})[name] = parameter
         return groups
 
-    def readout(self) -> list[nn.Linear]:
-        """The head's layers, if the outputs are `head.combine` of what those make of the torso's features."""
-        if self.lstm is not None or not isinstance(self.head, LinearHead):
-            return []
-        layers = [layer for layer in self.head.layers() if type(layer) is nn.Linear and layer.bias is not None]
-        is_plain = type(self.head).forward is LinearHead.forward and layers == self.head.layers()
-        return layers if is_plain else []
+    def linear_head(self) -> LinearHead | None:
+        """The head, if it does no more than a `LinearHead` says, and does it to the torso's own features."""
+        head = self.head
+        if self.lstm is not None or not isinstance(head, LinearHead) or type(head).forward is not LinearHead.forward:
+            return None
+        layers = (layer for layer in (head.actions, head.value) if layer is not None)
+        return head if all(type(layer) is nn.Linear and layer.bias is not None for layer in layers) else None
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Outputs, Tensor]:
         features = self.torso(states)

@@ -15,6 +15,7 @@ from networks.compiled.dense import DenseConvolutions
 from networks.compiled.fully_connected import FullyConnected
 from networks.compiled.lanes import WIDTH
 from networks.compiled.sparse import SparseConvolutions
+from networks.heads import LinearHead
 from networks.layout import FlatParameters, lay_out
 from networks.torsos import ConvolutionalTorso
 
@@ -24,10 +25,10 @@ _WEIGHTS_WORTH_A_GPU = 500_000  # the paper's network has more, and `small` fewe
 class PlainPass:
     """Runs any torso with torch.
 
-    A pass's *results* are the features alone; or, if it `reads_out`, what each layer of a linear head makes of them.
+    A pass's *results* are the features alone; or, if it has taken on a `head`, the arguments of its `combine`.
     """
 
-    reads_out = False
+    head: LinearHead | None = None
 
     def __init__(self, torso: nn.Module) -> None:
         self._torso = torso
@@ -97,8 +98,8 @@ class _Tapes(NamedTuple):
 class CompiledPass(PlainPass):
     """Runs a torso compiled, and only once for a state that is both acted on and learned from.
 
-    `flat` must be bound to the module; without it, the pass keeps a flat copy of the torso. `readout` are linear
-    layers to run on the features. A dense layer of another kind, such as a noisy one, is left to torch.
+    `flat` must be bound to the module; without it, the pass keeps a flat copy of the torso. A dense layer of
+    another kind, such as a noisy one, is left to torch, and then so is the `head`.
     """
 
     def __init__(
@@ -106,16 +107,15 @@ class CompiledPass(PlainPass):
         torso: ConvolutionalTorso,
         kind: type[CompiledConvolutions],
         flat: FlatParameters | None = None,
-        readout: Sequence[nn.Linear] = (),
+        head: LinearHead | None = None,
     ) -> None:
         self._is_bound = flat is not None
         self._flat = flat or FlatParameters(torso, lay_out(dict(torso.named_parameters()), torso))
         self._shape, self._torch_dense = torso.convolutions.shape, torso.dense
         self._convolutions = kind(torso.convolutions, self._flat)
-        self._dense = FullyConnected(torso.dense, readout, self._flat) if FullyConnected.suits(torso.dense) else None
-        self.reads_out = bool(self._dense and readout)
-        modules = [torso, *readout] if self._dense else [torso.convolutions]
-        self._parameters = [parameter for module in modules for parameter in module.parameters()]
+        self._dense = FullyConnected(torso.dense, head, self._flat) if FullyConnected.suits(torso.dense) else None
+        self.head = head if self._dense else None
+        self._parameters = [*torso.convolutions.parameters(), *(self._dense.parameters if self._dense else ())]
         self._in_place = False
         # Tapes are used again and again, since fresh pages cost more than the arithmetic.
         self._spare_tapes: list[_Tapes] = []
@@ -132,12 +132,12 @@ class CompiledPass(PlainPass):
         return self._run(states, read_out=False)[0]
 
     def run(self, states: np.ndarray) -> Sequence[Tensor]:
-        return self._run(states, self.reads_out)
+        return self._run(states, self.head is not None)
 
     def keep(self, states: np.ndarray, step: int) -> Sequence[Tensor]:
         if step == 0:
             self._steps, self._batch = 0, len(states)
-        results = self._run_without_gradient(states, self.reads_out)
+        results = self._run_without_gradient(states, self.head is not None)
         is_next = step == self._steps and len(states) == self._batch
         self._steps = self._steps + 1 if is_next else 0
         return results
@@ -145,9 +145,9 @@ class CompiledPass(PlainPass):
     def recall(self, states: np.ndarray) -> Sequence[Tensor]:
         if states.shape[:2] != (self._steps, self._batch):  # they were not all kept, or the weights have changed
             return super().recall(states)
-        gradients_for = partial(self._gradients, self._tapes, self._batch, self.reads_out)
+        gradients_for = partial(self._gradients, self._tapes, self._batch, self.head is not None)
         self._recalled = weakref.ref(gradients_for)
-        return self._results(self._tapes, 0, states.shape[:2], self.reads_out, gradients_for)
+        return self._results(self._tapes, 0, states.shape[:2], self.head is not None, gradients_for)
 
     def backward(self, loss: Tensor, parameters: Sequence[Tensor]) -> None:
         self._in_place = self._is_bound
@@ -195,14 +195,14 @@ class CompiledPass(PlainPass):
         frames = np.ascontiguousarray(states).reshape(-1, channels, height * width)
         self._convolutions.forward(frames, tapes.convolutions, first, follows)
         if self._dense:
-            self._dense.forward(tapes.convolutions[-1], tapes.dense, first, len(states))
+            self._dense.forward(tapes.convolutions[-1], tapes.dense, first, len(states), follows)
 
     def _results(
         self, tapes: _Tapes, first: int, shape: tuple[int, ...], read_out: bool, gradients_for: Any
     ) -> Sequence[Tensor]:
         rows = slice(first, first + math.prod(shape))
         views = self._dense.results(tapes.dense, rows, read_out) if self._dense else [tapes.convolutions[-1][rows]]
-        arrays = [view.copy().reshape(*shape, view.shape[1]) for view in views]
+        arrays = [view.copy().reshape(shape + view.shape[1:]) for view in views]
         results: Sequence[Tensor]
         if gradients_for:
             results = _CompiledGradient.apply(arrays, gradients_for, *self._parameters)
@@ -212,8 +212,8 @@ class CompiledPass(PlainPass):
 
     def _gradients(self, tapes: _Tapes, batch: int, read_out: bool, d_results: list[np.ndarray]) -> list[Tensor | None]:
         gradient = self._flat.gradient if self._in_place else np.zeros_like(self._flat.gradient)
-        d_outputs = np.ascontiguousarray(np.concatenate(d_results, axis=-1))
-        d_outputs = d_outputs.reshape(-1, d_outputs.shape[-1])
+        rows = math.prod(d_results[0].shape[:-1])
+        d_outputs = np.ascontiguousarray(np.concatenate([each.reshape(rows, -1) for each in d_results], axis=1))
         if self._dense:
             d_outputs = self._dense.backward(tapes.convolutions[-1], tapes.dense, d_outputs, read_out, gradient)
         self._convolutions.backward(tapes.convolutions, d_outputs, batch, gradient)
@@ -221,7 +221,7 @@ class CompiledPass(PlainPass):
 
 
 def fastest_pass(
-    torso: nn.Module, device: str = "cpu", flat: FlatParameters | None = None, readout: Sequence[nn.Linear] = ()
+    torso: nn.Module, device: str = "cpu", flat: FlatParameters | None = None, head: LinearHead | None = None
 ) -> PlainPass:
     """`device` is `cpu`, `cuda`, or `auto` for a GPU if there is one and the torso is large."""
     is_large = sum(weights.numel() for weights in torso.parameters()) >= _WEIGHTS_WORTH_A_GPU
@@ -232,4 +232,4 @@ def fastest_pass(
     ):
         return PlainPass(torso)
     kind = SparseConvolutions if SparseConvolutions.suits(torso.convolutions) else DenseConvolutions
-    return CompiledPass(torso, kind, flat, readout)
+    return CompiledPass(torso, kind, flat, head)

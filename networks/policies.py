@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -51,15 +52,19 @@ class Categorical(Greedy, Stochastic):
     """The preferences are logits."""
 
     def sample(self, rng: np.random.Generator) -> Tensor:
-        noisy = self.preferences.numpy() + rng.gumbel(size=self.preferences.shape)  # the Gumbel-max trick
-        return torch.as_tensor(noisy.argmax(-1))
+        logits = self.preferences.numpy()
+        noisy = logits + rng.gumbel(size=logits.shape)  # the Gumbel-max trick
+        return torch.from_numpy(np.asarray(noisy.argmax(-1)))
 
     def log_chances(self, actions: Tensor) -> Tensor:
-        return self.preferences.log_softmax(-1).gather(-1, actions.unsqueeze(-1)).squeeze(-1)
+        return self._log_probs.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
 
     def entropy(self) -> Tensor:
-        log_chances = self.preferences.log_softmax(-1)
-        return -(log_chances.exp() * log_chances).sum(-1)
+        return -(self._log_probs.exp() * self._log_probs).sum(-1)
+
+    @cached_property
+    def _log_probs(self) -> Tensor:
+        return self.preferences.log_softmax(-1)
 
 
 class Gaussian(Stochastic):

@@ -53,13 +53,13 @@ class Algorithm(ABC):
     def choose(self, preferences: Tensor) -> np.ndarray:
         return self.exploration.explore(self.network.module.head.policy(preferences).sample(self.rng).numpy())
 
-    @torch.no_grad()
     def record(self, rollout: Rollout, t: int, step: Step) -> None:
         """Called when step t is in the rollout."""
         if step.final_states is not None and any(game.truncated for game in step.finished):
             # A time limit is no death: the game would have gone on, so its last state keeps its value.
             is_cut = torch.from_numpy(step.game_over & ~step.terminal)
-            rollout.rewards[t] += self.settings.discount * self.bootstrap(step.final_states) * is_cut
+            with torch.no_grad():
+                rollout.rewards[t] += self.settings.discount * self.bootstrap(step.final_states) * is_cut
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
         """The return to expect from each environment's state, where a rollout or a time limit stops short."""

@@ -1,9 +1,8 @@
 """A torso's dense layer with its norm and ReLU, and then a *readout*: the few outputs of a linear head.
 
 The inputs come from a ReLU, so most are zero. The weights have a row for each input, and only the other rows are read.
+Where fewer inputs have changed since the step before than that, the change is added to that step's sums.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 from torch import nn
@@ -19,29 +18,31 @@ from networks.compiled.lanes import (
     multiply,
     multiply_add,
     nonzero_mask,
+    prefetch,
     put,
     repeat,
     store,
     total,
     unless_off,
 )
+from networks.heads import LinearHead
 from networks.jit import njit
 from networks.layout import FlatParameters
 
 _FLAT, _MATRIX = "float32[::1]", "float32[:, ::1]"
-_TAPE, _PLAN = f"UniTuple({_MATRIX}, 4)", f"{_FLAT}, UniTuple(int64, 4), int64[:, ::1]"
+_TAPE, _PLAN = f"UniTuple({_MATRIX}, 5)", f"{_FLAT}, UniTuple(int64, 4), int64[:, ::1]"
 # Enough freedom to vectorise sums, without the assumption that nothing is NaN.
 _COMPILE = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _BLOCK = 128  # rows that stay in the cache while a whole batch uses them
 
 
-@njit(f"void({_MATRIX}, {_MATRIX}, int64, int64, {_FLAT})", **_COMPILE)
-def _add_products(inputs: np.ndarray, sums: np.ndarray, first: int, end: int, weights: np.ndarray) -> None:
-    """`sums[first:end] += inputs[first:end] @ weights`"""
+@njit(f"void({_MATRIX}, {_MATRIX}, {_FLAT})", **_COMPILE)
+def _add_products(inputs: np.ndarray, sums: np.ndarray, weights: np.ndarray) -> None:
+    """`sums += inputs @ weights`"""
     size, units = inputs.shape[1], sums.shape[1]
     found = np.empty(_BLOCK, np.int64)
     for block in range(0, size, _BLOCK):
-        for row in range(first, end):
+        for row in range(len(inputs)):
             count, stop, start = 0, min(block + _BLOCK, size), row * size
             for word in range(block, stop, WORD):
                 mask = 0
@@ -82,6 +83,9 @@ def _add_product_gradients(
                     counts[i] += get(inputs, row * size + run + i) != 0
             for i in range(WIDTH):
                 count, column, at = counts[i], run + i, i * (_BLOCK + 1)
+                ahead = i + 1  # the next row that will be needed; the CPU cannot guess it
+                while ahead < WIDTH and not counts[ahead]:
+                    ahead += 1
                 for k in range(0, count, 3):
                     a, b = get(found, at + k), get(found, at + min(k + 1, count - 1))
                     c = get(found, at + min(k + 2, count - 1))
@@ -90,6 +94,8 @@ def _add_product_gradients(
                     x_c = repeat(get(inputs, c * size + column) * np.float32(k + 2 < count))
                     dot_a = dot_b = dot_c = repeat(0)
                     for j in range(0, units, WIDTH):
+                        prefetch(weights, (run + ahead) * units + j)
+                        prefetch(d_weights, (run + ahead) * units + j)
                         lanes, d_lanes = load(weights, column * units + j), load(d_weights, column * units + j)
                         d_sum = load(d_sums, a * units + j)
                         dot_a, d_lanes = multiply_add(lanes, d_sum, dot_a), multiply_add(x_a, d_sum, d_lanes)
@@ -103,25 +109,33 @@ def _add_product_gradients(
                     put(d_inputs, c * size + column, total(dot_c))
 
 
-@njit(f"void({_MATRIX}, {_TAPE}, int64, int64, {_PLAN}, float32)", **_COMPILE)
+@njit(f"void({_MATRIX}, {_TAPE}, int64, int64, boolean, {_PLAN}, float32)", **_COMPILE)
 def _forward(
     inputs: np.ndarray,
     tape: Tape,
     first: int,
-    end: int,
+    batch: int,
+    follows: bool,
     weights: np.ndarray,
     offsets: tuple[int, int, int, int],
     readout: np.ndarray,
     epsilon: float,
 ) -> None:
-    all_sums, inverse_stds, all_features, outputs = tape
-    (matrix, bias, gain, shift), units = offsets, all_sums.shape[1]
-    for row in range(first, end):
+    all_sums, all_standardised, inverse_stds, all_features, outputs = tape
+    (matrix, bias, gain, shift), size, units = offsets, inputs.shape[1], all_sums.shape[1]
+    factors = np.empty((batch, size), np.float32)
+    for row in range(first, first + batch):
+        now, before, factor, saving = inputs[row], inputs[row - batch * follows], factors[row - first], np.int32(0)
+        for i in range(size * follows):
+            saving += np.int32(now[i] != 0) - np.int32(now[i] != before[i])
+        for i in range(size):
+            factor[i] = now[i] - before[i] if saving > 0 else now[i]
         for j in range(0, units, WIDTH):
-            store(all_sums, row * units + j, load(weights, bias + j))
-    _add_products(inputs, all_sums, first, end, weights[matrix:])
-    for row in range(first, end):
-        sums, features = all_sums[row], all_features[row]
+            start = load(all_sums, (row - batch) * units + j) if saving > 0 else load(weights, bias + j)
+            store(all_sums, row * units + j, start)
+    _add_products(factors, all_sums[first:], weights[matrix:])
+    for row in range(first, first + batch):
+        sums, standardised, features = all_sums[row], all_standardised[row], all_features[row]
         if gain >= 0:
             mean = variance = np.float32(0)
             for j in range(units):
@@ -131,11 +145,11 @@ def _forward(
                 variance += (sums[j] - mean) * (sums[j] - mean)
             inverse_stds[row, 0] = inverse_std = np.float32(1) / np.sqrt(variance / np.float32(units) + epsilon)
             for j in range(units):
-                sums[j] = (sums[j] - mean) * inverse_std
+                standardised[j] = (sums[j] - mean) * inverse_std
         for j in range(0, units, WIDTH):
             lanes = load(sums, j)
             if gain >= 0:
-                lanes = multiply_add(lanes, load(weights, gain + j), load(weights, shift + j))
+                lanes = multiply_add(load(standardised, j), load(weights, gain + j), load(weights, shift + j))
             store(features, j, unless_off(lanes, lanes))
         for k in range(len(readout)):
             lanes = repeat(0)
@@ -155,11 +169,11 @@ def _backward(
     offsets: tuple[int, int, int, int],
     readout: np.ndarray,
 ) -> np.ndarray:
-    all_sums, inverse_stds, all_features, _ = tape
+    all_sums, all_standardised, inverse_stds, all_features, _ = tape
     (matrix, bias, gain, shift), rows, units = offsets, len(d_outputs), all_sums.shape[1]
     d_sums, d_inputs = np.empty((rows, units), np.float32), np.empty((rows, inputs.shape[1]), np.float32)
     for row in range(rows):
-        standardised, features, d_sum = all_sums[row], all_features[row], d_sums[row]
+        standardised, features, d_sum = all_standardised[row], all_features[row], d_sums[row]
         for j in range(0, units, WIDTH):
             lanes = repeat(0) if read_out else load(d_outputs, row * units + j)
             for k in range(len(readout) * read_out):
@@ -189,7 +203,7 @@ def _backward(
 
 
 class FullyConnected:
-    """Its tape has the sums, standardised if there is a norm; one over their std; the features; and the readout."""
+    """Its tape has the sums; the same standardised, and one over their std, for a norm; features; and the readout."""
 
     @staticmethod
     def suits(dense: nn.Sequential) -> bool:
@@ -199,32 +213,35 @@ class FullyConnected:
         assert isinstance(linear, nn.Linear)
         return linear.out_features % WIDTH == 0 and all(layer.bias is not None for layer in list(dense)[:-1])
 
-    def __init__(self, dense: nn.Sequential, readout: Sequence[nn.Linear], flat: FlatParameters) -> None:
+    def __init__(self, dense: nn.Sequential, head: LinearHead | None, flat: FlatParameters) -> None:
         linear, norm = dense[0], dense[1]
         assert isinstance(linear, nn.Linear)
         gain, shift = (norm.weight, norm.bias) if type(norm) is nn.LayerNorm else (None, None)
         self._epsilon = norm.eps if type(norm) is nn.LayerNorm else 0.0
         self._units = linear.out_features
         rows: list[tuple[int, int]] = []  # for each output of the readout, the offsets of its weights and its bias
-        self._columns: list[slice] = []
+        readout = [] if head is None else [layer for layer in (head.actions, head.value) if layer is not None]
+        self.parameters = [parameter for layer in (dense, *readout) for parameter in layer.parameters()]
+        actions = 0 if head is None else head.actions.out_features
+        self._columns: list[slice | int] = [slice(actions), actions]
+        del self._columns[len(readout) :]
         for layer in readout:
             weights, bias = flat.start(layer.weight), flat.start(layer.bias)
-            self._columns.append(slice(len(rows), len(rows) + layer.out_features))
             rows += [(weights + k * self._units, bias + k) for k in range(layer.out_features)]
         offsets = tuple(map(flat.start, (linear.weight, linear.bias, gain, shift)))
         self._plan = (flat.weights, offsets, np.array(rows, np.int64).reshape(-1, 2))
 
     def new_tape(self, rows: int) -> Tape:
-        widths = (self._units, 1, self._units, len(self._plan[-1]))
+        widths = (self._units, self._units, 1, self._units, len(self._plan[-1]))
         return tuple(uninitialised(np.float32, rows, width) for width in widths)
 
-    def forward(self, inputs: np.ndarray, tape: Tape, first: int, count: int) -> None:
-        """Fills `count` rows from `first` on, from the same rows of the inputs."""
-        _forward(inputs, tape, first, first + count, *self._plan, self._epsilon)
+    def forward(self, inputs: np.ndarray, tape: Tape, first: int, batch: int, follows: bool) -> None:
+        """Fills a batch of rows from `first` on, from the same rows of the inputs. `follows` is as for convolutions."""
+        _forward(inputs, tape, first, batch, follows, *self._plan, self._epsilon)
 
     def results(self, tape: Tape, rows: slice, read_out: bool) -> list[np.ndarray]:
-        """Views of the features, or of each readout layer's outputs."""
-        return [tape[3][rows, columns] for columns in self._columns] if read_out else [tape[2][rows]]
+        """Views of the features, or of the arguments of the head's `combine`."""
+        return [tape[-1][rows, columns] for columns in self._columns] if read_out else [tape[-2][rows]]
 
     def backward(
         self, inputs: np.ndarray, tape: Tape, d_results: np.ndarray, read_out: bool, gradient: np.ndarray

@@ -75,6 +75,22 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    """Asks for the cache line of `array.flat[offset]`, which need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, flag = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        to_read, keep_near, is_data = flag(0), flag(3), flag(1)
+        builder.call(
+            get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, to_read, keep_near, is_data]
+        )
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), emit
+
+
+@intrinsic
 def add(_typing: Any, a: Any, b: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda _, builder, __, args: builder.fadd(*args)
 
