@@ -32,7 +32,7 @@ def microseconds_a_step(game: str, steps: int) -> list[float]:
             for actions in burst:
                 games.step(actions)
             seconds[index] += process_time() - start
-        if not np.array_equal(*(games.frame_buffer.get_buffer() for games in both)):
+        if len({games.frame_buffer.get_buffer().tobytes() for games in both}) > 1:
             raise RuntimeError(f"the emulators differ on {game}")
     return list(map(float, 1e6 * seconds / (_BURSTS * len(burst) * configs[0].envs_per_learner)))
 

@@ -1,6 +1,9 @@
 """Machine code against the same functions run as plain Python."""
 
 import ctypes
+import os
+import subprocess
+import sys
 from enum import IntEnum
 from functools import partial
 from typing import Annotated
@@ -135,3 +138,25 @@ def test_a_comparison_is_settled_only_rightly(left, right):
         "sle": left[0] <= right[0],
     }
     assert all(settled(comparison, left[1], right[1]) in (None, truth) for comparison, truth in truths.items())
+
+
+def test_a_library_loads_beside_a_large_array_and_is_collected_from_a_cycle():
+    """In a process of its own, since either fault is a crash."""
+    script = """if True:
+        import gc, mmap
+        from test_compiler import *
+        module = Module()
+        module.export(expressions)
+        code = object_file(str(module), lightly=True)
+        for _ in range(8):
+            maps = [mmap.mmap(-1, 4096) for _ in range(40)], mmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE, mmap.PROT_READ)
+            maps[0][0].close()
+            cycle, memory = [Library(code)], Memory()
+            cycle.append(cycle)
+            assert cycle[0].function(expressions)(ctypes.addressof(memory), 5, 6) == expressions(Memory(), 5, 6)
+            del cycle
+            gc.collect()
+    """
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    )

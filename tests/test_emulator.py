@@ -59,6 +59,11 @@ def test_the_interpreter_alone_equals_ale_py(game):
     assert both.frames > 400
 
 
+def test_a_picture_from_long_before_shows_through_short_frames():
+    both = SideBySide(interpreted("trondead"), Setup("trondead"), seed=1)
+    assert both.reset(noops=1).view[19:181].any()
+
+
 @pytest.mark.parametrize("frames_per_step", [1, 2, 9])
 def test_any_length_of_step_gives_the_same_view_to_the_end_of_a_game(frames_per_step):
     both = SideBySide(program_for("breakout"), Setup("breakout", frames_per_step=frames_per_step), seed=0)

@@ -18,6 +18,7 @@ from async_rl.emulator.difference import Difference
 from async_rl.emulator.reference import Setup, rom_path
 from async_rl.environments import compiled
 from async_rl.environments.compiled import CheckedDriver, Oversight, program_for
+from async_rl.environments.drivers import ABANDONED, PLAYING
 from async_rl.showing.scenes import replayed
 from async_rl.storage.recordings import load_game
 
@@ -157,7 +158,7 @@ def test_what_is_not_emulated_is_reported_at_once_and_ends_the_episode():
     console = driver.batch.consoles[1]
     console.board.tia.collisions.watched, console.board.ram[0x80], console.cpu.pc = -1, 0x02, 0x80  # no such opcode
     driver.step(np.array([0, 0]))
-    assert (len(found), len(found[0].actions), driver.over.tolist()) == (1, 6, [0, 1])
+    assert (len(found), len(found[0].actions), driver.over.tolist()) == (1, 6, [PLAYING, ABANDONED])
 
 
 @pytest.mark.parametrize("emulator", ["compiled", "ale"])

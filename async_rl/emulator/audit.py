@@ -19,11 +19,11 @@ _BURST_SECONDS = 0.02  # ale-py takes over the caches, so it runs seldom
 class Auditor:
     """It takes the best episode that has ended since it last took one, for that has seen the latest levels.
 
-    If none has ended, it takes the longest one so far.
+    If none has ended, it takes the longest one so far. ale-py holds the GIL, so `threads` auditors split the share.
     """
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch, self._began = batch, perf_counter()
+    def __init__(self, batch: Batch, threads: int = 1) -> None:
+        self._batch, self._share, self._began = batch, SHARE_OF_TIME / threads, perf_counter()
         self._best: Episode | None = None
         self._checks = self._check_for_ever()
         self.seconds, self.steps = 0.0, 0
@@ -35,7 +35,7 @@ class Auditor:
     def work(self) -> Difference | None:
         """Goes on for as long as its share of the time allows. It must not be called again after a difference."""
         start = now = perf_counter()
-        allowed = SHARE_OF_TIME * (start - self._began) - self.seconds
+        allowed = self._share * (start - self._began) - self.seconds
         if allowed < _BURST_SECONDS:
             return None
         while now - start < allowed and not (difference := next(self._checks)):
@@ -56,7 +56,7 @@ class Auditor:
 
 
 def _rank(episode: Episode) -> tuple[int, int]:
-    return int(episode.journal["reward"].sum()), len(episode.journal)
+    return int(episode.journal["reward"].clip(min=0).sum()), len(episode.journal)  # a rollover is no loss
 
 
 def _replay(batch: Batch, episode: Episode) -> Iterator[tuple[int, ...]]:

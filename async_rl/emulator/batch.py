@@ -56,7 +56,7 @@ class Batch:
         self.outcomes = np.zeros(count, OUTCOME)
         self.views, self.changed = np.zeros((count, height, WIDTH), np.uint8), np.zeros((count, height), np.uint8)
         self._actions, self._journal = self.outcomes["action"], np.zeros((count, 0), OUTCOME)
-        self._lengthen_journal()
+        self._make_room_in_journal()
 
     def reset(self, index: int, noops: int, start: Start | None = None) -> None:
         """Begins an episode, from where the last one left off unless there is a `start`."""
@@ -83,7 +83,7 @@ class Batch:
         if self._not_started or self._actions.view(np.uint64).max() >= _ACTIONS:  # compiled code checks no bounds
             raise IndexError(f"every console needs a reset, and then an action below {_ACTIONS}")
         if not self._room:
-            self._lengthen_journal()
+            self._make_room_in_journal()
         self._room -= 1
         if not self._step(0, len(self.consoles)):
             return []
@@ -126,18 +126,16 @@ class Batch:
         )
 
     def _step(self, first: int, stop: int) -> int:
-        return self.program.compiled[steps.step](self._address, first, stop, *self._step_arguments)
+        sizes = (first, stop, self.setup.frames_per_step, self._journal.shape[1])
+        return self.program.compiled[steps.step](ctypes.addressof(self.consoles), *sizes, *self._addresses)
 
-    def _lengthen_journal(self) -> None:
+    def _make_room_in_journal(self) -> None:
         longest = max(console.steps for console in self.consoles)
         if (missing := max(2 * longest, _FIRST_JOURNAL_LENGTH) - self._journal.shape[1]) > 0:
             self._journal = np.hstack([self._journal, np.zeros((len(self.consoles), missing), OUTCOME)])
-        length = self._journal.shape[1]
-        self._room, self._address = length - 1 - longest, ctypes.addressof(self.consoles)
-        outcomes, journal, views, changed = (
-            array.ctypes.data for array in (self.outcomes, self._journal, self.views, self.changed)
-        )
-        self._step_arguments = (self.setup.frames_per_step, outcomes, journal, length, views, changed)
+        self._room = self._journal.shape[1] - 1 - longest  # the steps that are sure to fit
+        # Asking NumPy for an address takes a microsecond, so it is done only when the journal may have moved.
+        self._addresses = [each.ctypes.data for each in (self.outcomes, self._journal, self.views, self.changed)]
 
     def _watch_missed_collisions(self, index: int) -> None:
         """A game has read a latch that nobody kept. It is watched from now on, and the episode is played again."""

@@ -25,8 +25,13 @@ from async_rl.emulator.translator import translate
 Announce = Callable[[str], AbstractContextManager[object]]
 
 _SURVEY_MODES, _SURVEY_STEPS = 3, 1000
-# Read now, since files that are edited during a run are not what it has loaded.
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+
+
+def _hash_sources() -> bytes:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))).digest()
+
+
+_SOURCES = _hash_sources()
 
 
 def is_compiled(game: str, folder: Path) -> bool:
@@ -54,7 +59,7 @@ def load_program(game: str, folder: Path, announce: Announce = nullcontext, tran
 
 def _file(folder: Path, name: str, game: str) -> Path:
     rom = rom_path(game).read_bytes() if name in ("cartridge", "translation") else b""
-    return folder / f"{name}-{hashlib.sha256(_SOURCES.digest() + ale_py.__version__.encode() + rom).hexdigest()[:32]}"
+    return folder / f"{name}-{hashlib.sha256(_SOURCES + ale_py.__version__.encode() + rom).hexdigest()[:32]}"
 
 
 def _cartridge_kind(game: str) -> bytes:
@@ -66,14 +71,20 @@ def _compile_core() -> bytes:
     module = Module(imports=(frames.run_translation, frames.judge))
     for function in (*ENTRY_POINTS, catch_up):
         module.export(function)
-    return object_file(str(module), lightly=False)
+    return _object_file(module, lightly=False)
 
 
 def _compile_game(machine: Machine, entries: set[int]) -> bytes:
     module = Module(imports=(catch_up,))
     module.export(machine.game.judge, frames.judge.__name__)
     translate(module, machine.new_consoles(1)[0], entries)
-    return object_file(str(module), lightly=True)
+    return _object_file(module, lightly=True)
+
+
+def _object_file(module: Module, lightly: bool) -> bytes:
+    if _hash_sources() != _SOURCES:  # the compiler reads the files, which must be those that were imported
+        raise RuntimeError("the emulator's source has changed since this program started; start it again")
+    return object_file(str(module), lightly=lightly)
 
 
 def _survey(game: str, interpreted: Program) -> set[int]:

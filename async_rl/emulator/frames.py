@@ -3,6 +3,7 @@
 from async_rl.emulator.compiler.subset import Bytes, out_of_line
 from async_rl.emulator.games.rules import Tally
 from async_rl.emulator.hardware.console import Console
+from async_rl.emulator.hardware.drawing import draw_before_it_is_lost
 from async_rl.emulator.hardware.inputs import press
 from async_rl.emulator.hardware.tia import begin_frame, pause_frame
 from async_rl.emulator.hardware.twister import draw_32_bits
@@ -34,6 +35,8 @@ def _run_frame(console: Console, action: int, switches: int) -> None:
         run_translation(console)
         interpret(console)
     pause_frame(board.tia, cpu.cycle)
+    if board.tia.frame_has_ended:
+        draw_before_it_is_lost(console.television, board.tia.picture)
 
 
 def hold(console: Console, action: int, switches: int, frames: int, is_judged: int) -> None:

@@ -27,6 +27,7 @@ def digest(ram: np.ndarray, view: np.ndarray) -> int:
     """An outcome's, in NumPy. It is a sum over the lines, so a console need only redo those that changed."""
     lines = view.view(np.int64) @ _WEIGHTS
     parts = np.append(ram.view(np.int64) @ _WEIGHTS[:_RAM_WORDS], lines)
+    parts ^= parts >> 32
     return int(parts @ (2 * np.arange(len(parts)) + 1))
 
 
@@ -34,7 +35,7 @@ def _weighted_sum(array: Bytes, start: int, words: int) -> int:
     total = 0
     for word in range(words):
         total += word_at(array, start + 8 * word) * _WEIGHT_OF_WORD[word]
-    return total
+    return total ^ total >> 32  # or changes in the highest bytes of several lines might cancel
 
 
 def _sum_up(console: Console, outcome: Outcome) -> None:
@@ -96,9 +97,9 @@ def step(
     first: int,
     stop: int,
     frames: int,
+    journal_length: int,
     outcomes: Array[Outcome],
     journal: Array[Outcome],
-    journal_length: int,
     views: Bytes,
     changed: Bytes,
 ) -> int:

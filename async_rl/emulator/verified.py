@@ -2,7 +2,7 @@
 
 import csv
 import hashlib
-import sys
+import platform
 from functools import cache
 from pathlib import Path
 
@@ -10,8 +10,8 @@ import ale_py
 
 from async_rl.emulator.reference import rom_path
 
-# Builds for other systems use another C++ library, which saves its random generators in another way.
-CHECKED_VERSION, CHECKED_PLATFORM = "0.12.1", "linux"
+# A build for another system may use another C++ library, which saves its random generators in another way.
+CHECKED_ALE_PY = "0.12.1 on Linux x86_64"
 VERIFIED_ROMS = Path(__file__).with_name("verified.csv")  # `python -m benchmarks.fidelity` writes it
 
 
@@ -26,9 +26,9 @@ def verified_hashes() -> dict[str, str]:
 
 def obstacle(game: str) -> str | None:
     """Why the compiled emulator may not play this game here, if it may not."""
-    if (ale_py.__version__.partition("+")[0], sys.platform) != (CHECKED_VERSION, CHECKED_PLATFORM):
-        checked, found = f"{CHECKED_VERSION} on {CHECKED_PLATFORM}", f"{ale_py.__version__} on {sys.platform}"
-        return f"the compiled emulator has been checked against ale-py {checked}, and this is {found}"
+    found = f"{ale_py.__version__.partition('+')[0]} on {platform.system()} {platform.machine()}"
+    if found != CHECKED_ALE_PY:
+        return f"the compiled emulator has been checked against ale-py {CHECKED_ALE_PY}, and this is {found}"
     if verified_hashes().get(game) != rom_hash(game):
         return f"the compiled emulator does not equal ale-py on this ROM of {game}"
     return None

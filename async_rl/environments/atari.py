@@ -1,12 +1,13 @@
 """Atari games as an agent meets them. Everything here is the same on both emulators."""
 
+import sys
 from collections.abc import Sequence
 from time import perf_counter
 
 import numpy as np
 from ale_py import Action
 
-from async_rl.environments.drivers import Driver, action_set
+from async_rl.environments.drivers import ENDED, PLAYING, Driver, action_set
 from async_rl.environments.rollover import without_rollover
 from async_rl.environments.screens import ChangingFrames
 from learners.environment import Environment, Outcome
@@ -36,7 +37,7 @@ class Atari(Environment):
         self.game_actions = np.array([names.index(name) for name in self.action_names])  # as the game numbers them
         self._ale_actions = np.array([known[index].value for index in self.game_actions])
         self._game, self._driver, self._rng = game, driver, rng
-        self._max_steps, self._noop_max = max_steps, noop_max
+        self._max_steps, self._noop_max = max_steps or sys.maxsize, noop_max
         self._life_loss_ends_return, self._reward_ends_return = life_loss_ends_return, reward_ends_return
         self._presses_fire = press_fire and Action.FIRE.name in names
         self._shrunk = ChangingFrames(driver.views, driver.changed, crop_rows, frame_size)
@@ -57,12 +58,12 @@ class Atari(Environment):
         frames = self._shrunk.update()
         self._resize_seconds += perf_counter() - start
         self.preprocessing_seconds = self._resize_seconds + driver.grey_seconds
-        rewards, ended = without_rollover(self._game, driver.rewards.copy()), driver.over != 0
+        rewards, ended = without_rollover(self._game, driver.rewards.copy()), driver.over == ENDED
         self._new_life, self._lives = driver.lives < self._lives, driver.lives.copy()
         self._steps += 1
         terminal = ended | self._new_life if self._life_loss_ends_return else ended
         terminal = terminal | (rewards != 0) if self._reward_ends_return else terminal
-        game_over = ended if self._max_steps is None else ended | (self._steps >= self._max_steps)
+        game_over = (driver.over != PLAYING) | (self._steps >= self._max_steps)
         return Outcome(frames, rewards, terminal, game_over)
 
     def bookmark(self, index: int) -> bytes:

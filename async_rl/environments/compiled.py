@@ -14,7 +14,7 @@ from async_rl.emulator.build import load_program
 from async_rl.emulator.difference import Difference
 from async_rl.emulator.program import Program
 from async_rl.emulator.reference import Setup
-from async_rl.environments.drivers import AleDriver, Driver, make_bookmark, read_bookmark
+from async_rl.environments.drivers import ABANDONED, AleDriver, Driver, make_bookmark, read_bookmark
 from async_rl.errors import BadInput, RunFailed
 from networks.native_cache import cache_folder, compiling
 
@@ -27,7 +27,10 @@ def program_folder() -> Path:
 
 @cache
 def program_for(game: str) -> Program:
-    return load_program(game, program_folder(), compiling)
+    try:
+        return load_program(game, program_folder(), compiling)
+    except (OSError, RuntimeError) as error:
+        raise BadInput(f"cannot compile the emulator for {game} ({error}); emulator=ale does without") from error
 
 
 class CompiledDriver(Driver):
@@ -65,15 +68,19 @@ class Oversight:
 
     report: Callable[[Difference], None]
     has_any_differed: Callable[[], bool]
+    threads: int = 1  # the learners in this process
 
 
 class CheckedDriver(CompiledDriver):
-    """Once any learner has found a difference, each console moves to ale-py when its episode ends."""
+    """For a learner, which neither rewinds nor renders.
+
+    Once any learner has found a difference, each console moves to ale-py when its episode ends.
+    """
 
     def __init__(self, setup: Setup, seeds: list[int], oversight: Oversight) -> None:
         super().__init__(setup, seeds)
         self._seeds, self._oversight = seeds, oversight
-        self._auditor: Auditor | None = Auditor(self.batch)
+        self._auditor: Auditor | None = Auditor(self.batch, oversight.threads)
         self._moved: dict[int, AleDriver] = {}
 
     def restart(self, index: int, noops: int) -> None:
@@ -99,7 +106,7 @@ class CheckedDriver(CompiledDriver):
                 self._auditor = None
                 self._oversight.report(found)
         for index in unsupported:  # its game is in no state to go on
-            self.over[index] = True
+            self.over[index] = ABANDONED
         for index, driver in self._moved.items():
             driver.step(actions[index : index + 1])
             self._copy_from_ale(index)

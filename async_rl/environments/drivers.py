@@ -10,6 +10,7 @@ from ale_py import Action, ALEInterface, ALEState
 from async_rl.emulator.reference import Setup, load_ale, reset_ale
 from async_rl.environments.screens import UNKNOWN_COLOUR, brighten, to_grey
 
+PLAYING, ENDED, ABANDONED = range(3)
 _BEFORE_A_RESET = b"reset"  # format 1's bookmarks, which are states after a reset, do not start so
 _FRAMES_TO_UNSTICK = 20
 
@@ -37,7 +38,7 @@ class Driver(ABC):
     changed: np.ndarray  # which lines of those a step may have changed; after a restart, the next step says all
     rewards: np.ndarray
     lives: np.ndarray
-    over: np.ndarray
+    over: np.ndarray  # PLAYING; ENDED by the game; or ABANDONED by the emulator
     grey_seconds = 0.0
 
     @abstractmethod

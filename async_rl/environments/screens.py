@@ -147,7 +147,7 @@ class ChangingFrames:
 
     def update(self) -> np.ndarray:
         _resize(self._images, self._changed, self._repeats, *self._coverages, self._frames)
-        return self._frames
+        return self._frames.copy()  # the next update builds on them, so nobody else may change them
 
     def afresh(self, index: int) -> np.ndarray:
         """One image's frame, as a new array. The next update must have all of that image's lines as changed."""

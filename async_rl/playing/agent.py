@@ -16,7 +16,7 @@ from async_rl.environments.atari import Atari
 from async_rl.environments.gym import Gym, grey_frame, scaled_to
 from async_rl.errors import BadInput
 from async_rl.playing.evaluation import evaluate
-from async_rl.playing.player import Player, load_for_play
+from async_rl.playing.player import Player, for_play, load_for_play
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.checkpoint import Checkpoint
 from learners.environment import Bounds
@@ -81,7 +81,7 @@ class Agent:
     @cached_property
     def _adapter(self) -> tuple[Callable[[Any], np.ndarray], Callable[[Any], Any]]:
         """How observations become frames, and the player's actions the environment's."""
-        with trial_environment(self.config) as environment:
+        with trial_environment(for_play(self.config)) as environment:
             if isinstance(environment, Gym):
                 return environment.to_frame, environment.to_action
             assert isinstance(environment, Atari)

@@ -11,7 +11,6 @@ import torch
 from async_rl.config.resolve import amend
 from async_rl.config.schema import AGENT_KEYS, Config
 from async_rl.environments.factory import EnvironmentFactory
-from async_rl.environments.names import atari_games
 from async_rl.errors import about_key
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import checkpoint_path
@@ -29,12 +28,17 @@ _PLAY_STREAM = 2**31  # keeps these seeds apart from any learner's
 
 def load_for_play(run: str | Path, overrides: Mapping[str, Any]) -> Checkpoint:
     checkpoint = Checkpoint.load(checkpoint_path(run))
-    return replace(checkpoint, config=amend(on_reference(checkpoint.config), overrides, fixed=AGENT_KEYS))
+    return replace(checkpoint, config=amend(without_emulator(checkpoint.config), overrides, fixed=AGENT_KEYS))
 
 
-def on_reference(config: Config) -> Config:
-    """Agents are scored and shown on ale-py, whatever they trained on."""
-    return config.model_copy(update={"emulator": "ale"}) if config.env in atari_games() else config
+def without_emulator(config: Config) -> Config:
+    """What a run trained on says nothing of what it is to be played on."""
+    return config.model_copy(update={"emulator": "auto"})
+
+
+def for_play(config: Config) -> Config:
+    """Agents are scored and shown on ale-py, unless the compiled emulator is asked for by name."""
+    return config if config.emulator == "compiled" else config.model_copy(update={"emulator": "ale"})
 
 
 class Move(NamedTuple):
@@ -56,7 +60,7 @@ class Player:
     @staticmethod
     def environment_factory(checkpoint: Checkpoint) -> EnvironmentFactory:
         cap = checkpoint.config.max_game_frames or FRAME_CAP
-        return EnvironmentFactory(checkpoint.config.model_copy(update={"max_game_frames": cap}))
+        return EnvironmentFactory(for_play(checkpoint.config).model_copy(update={"max_game_frames": cap}))
 
     def reset(self, seed: Any = None) -> None:
         self._rng = self._rng if seed is None else np.random.default_rng(seed)

@@ -45,7 +45,7 @@ def compile_emulator(config: Config, interrupts: Interrupts, quiet: bool) -> Non
         while not child.connection.poll(0.1):
             status.update(f"{time.monotonic() - began:.0f} s; later starts skip this")
             if interrupts.requested:
-                raise KeyboardInterrupt
+                raise KeyboardInterrupt("before the start, so no file has changed")
 
 
 def _compile(game: str, folder: Path, _launcher: Connection) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput, RunFailed
 from async_rl.playing.evaluation import Background, summarise
-from async_rl.playing.player import on_reference
+from async_rl.playing.player import without_emulator
 from async_rl.running.charts import Charts
 from async_rl.running.display import Display, number
 from async_rl.storage.checkpoint import Checkpoint
@@ -29,7 +29,7 @@ class Examiner:
         self._collect(timeout=0)
         if self._period and not self._running and step // self._period > self._last_step // self._period:
             checkpoint, self._last_step = snapshot(), step
-            checkpoint = replace(checkpoint, config=on_reference(checkpoint.config))
+            checkpoint = replace(checkpoint, config=without_emulator(checkpoint.config))
             self._running = checkpoint, Background(checkpoint, self._games, greedy=False, record=None)
 
     def wait(self, unless: Callable[[], bool]) -> None:

@@ -50,7 +50,8 @@ class Job:
             self.run_state.note_difference()
             launcher.send(Differed(index, difference))
 
-        oversight = Oversight(report, self.run_state.emulators_differ)
+        threads = config.num_learners if config.backend == "thread" else 1
+        oversight = Oversight(report, self.run_state.emulators_differ, threads)
         envs = make_environments(config.envs_per_learner, seed, oversight=oversight)
         if config.record_best_games:
 

@@ -1,5 +1,6 @@
 """Starting a run, and going on with one."""
 
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -55,9 +56,12 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], sitting: Sitting) 
         progress.learners = {index: state | {"floors": []} for index, state in progress.learners.items()}
     is_latest = folder.latest.exists() and folder.latest.samefile(path)
     in_place = is_latest and (config.run_dir is None or Path(config.run_dir).resolve() == folder.path)
+    difference = folder.difference
     if not in_place:
         folder, progress.best_score = RunFolder.for_new_run(config), None  # the best weights stay behind
     with folder.claimed(fresh=not in_place):
+        if not in_place and difference.exists():  # it keeps the run on ale-py
+            shutil.copy(difference, folder.difference)
         return _launch(folder, config, checkpoint.interface, network, progress, sitting)
 
 
@@ -93,6 +97,8 @@ def _launch(
     say(f"{config.algorithm} on {config.env}: {learners} × {environments}, in {folder.path}")
     if launcher.why_not_compiled:
         say(f"It is slower on ale-py, but {launcher.why_not_compiled}")
+    if launcher.emulator == "ale" and config.backend == "thread" and config.num_learners > 1:
+        launcher.display.warn("ale-py holds the GIL, so threads take turns to emulate; backend=process is faster")
     if first_step:
         say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
     if "min_replay_size" in algorithm_class(config.algorithm).keys and config.min_replay_size:

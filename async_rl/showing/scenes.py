@@ -15,7 +15,7 @@ from async_rl.environments.factory import EnvironmentFactory
 from async_rl.environments.gym import scaled_to
 from async_rl.environments.recorder import RecordedGame
 from async_rl.errors import BadInput, about_key
-from async_rl.playing.player import Player, on_reference
+from async_rl.playing.player import Player, for_play, without_emulator
 from async_rl.storage.checkpoint import Checkpoint
 from learners.environment import Environment
 
@@ -59,7 +59,7 @@ def replayed(config: Config, game: RecordedGame) -> Iterator[np.ndarray]:
 
 def _replay(config: Config, game: RecordedGame) -> Iterator[np.ndarray]:
     with about_key("env"):
-        environment = EnvironmentFactory(on_reference(config))(1, (0,), render=True)
+        environment = EnvironmentFactory(for_play(without_emulator(config)))(1, (0,), render=True)
     with closing(environment):
         environment.restart(0)
         environment.rewind(0, game.bookmark)

@@ -1,6 +1,7 @@
 """From LLVM IR to an object file for this CPU, and from object files to functions that Python can call."""
 
 import ctypes
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,8 @@ def _target_machine() -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     cpu, features = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    return binding.Target.from_default_triple().create_target_machine(cpu, features, reloc="pic", codemodel="small")
+    # Code and tables are mapped one by one, and beside a replay buffer they may land more than 2 GB apart.
+    return binding.Target.from_default_triple().create_target_machine(cpu, features, reloc="static", codemodel="large")
 
 
 def object_file(text: str, *, lightly: bool) -> bytes:
@@ -40,6 +42,8 @@ class Library:
         for each in object_files:
             self._engine.add_object_file(binding.ObjectFileRef.from_data(each))
         self._engine.finalize_object()
+        # The collector might free the engine's context first, and at exit a learner's thread may still be in the code.
+        weakref.finalize(self, self._engine.close).atexit = False
 
     def function(self, source: Callable[..., Any]) -> Callable[..., int]:
         """The machine code of an exported function. It takes addresses for structs and arrays, and drops the GIL."""

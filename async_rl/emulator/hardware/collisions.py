@@ -69,8 +69,14 @@ def read_latches(collisions: Collisions, picture: Picture, register: int, clock:
     if unset:
         collisions.missed |= unset & ~collisions.watched
         if clock > collisions.clock:
-            catch_up(collisions, picture, clock)
+            _catch_up_for_a_read(collisions, picture, clock)
     return (collisions.latches >> 2 * register & 3) << 6
+
+
+@out_of_line
+def _catch_up_for_a_read(collisions: Collisions, picture: Picture, clock: int) -> None:
+    """A call to another object file must save every register, and this spares the reads that make none."""
+    catch_up(collisions, picture, clock)
 
 
 @out_of_line

@@ -73,6 +73,13 @@ def draw(television: Television, picture: Picture, is_complete: bool) -> None:
         screen.frame = NO_FRAME
 
 
+def draw_before_it_is_lost(television: Television, picture: Picture) -> None:
+    """Call this after each whole frame. What shows through a run of short ones is soon too old to be in the logs."""
+    is_short = picture.finishes[picture.frame % LOGGED_FRAMES] < picture.last_clock
+    if is_short and picture.frame - screen_of(television, picture.frame).frame >= LOGGED_FRAMES - 2:
+        draw(television, picture, is_complete=True)
+
+
 def _draw_differences(television: Television, picture: Picture, screen: Screen, frame: int) -> None:
     """Walks this frame's log beside that of the frame on the screen, and paints wherever their slots differ."""
     log, slots, differences = picture.log, television.slots, television.differences
