@@ -1,4 +1,4 @@
-"""How fast the emulator runs with nothing else to do: the limit that no learner can pass."""
+"""How fast ale-py runs with nothing else to do: the yardstick that lets machines be compared."""
 
 import argparse
 import multiprocessing

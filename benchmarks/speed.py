@@ -1,4 +1,4 @@
-"""Steps a second of bare emulation, async-rl and its peers, in turn. SAC plays Pendulum, and the rest Breakout.
+"""Steps a second of bare ale-py, async-rl and its peers, in turn. SAC plays Pendulum, and the rest Breakout.
 
 A step is one agent decision (4 frames), summed over all learners. Start-up is not counted.
 """
@@ -62,7 +62,7 @@ def all_rows(cores: int) -> list[Row]:
 
     # Which layout suits a peer depends on the machine, so where it offers two, both are measured.
     return [
-        Row("emulation", "bare emulation, a process a core", partial(bare_steps_per_second, "breakout", cores)),
+        Row("emulation", "bare ale-py, a process a core", partial(bare_steps_per_second, "breakout", cores)),
         ours("process-1", "configs/breakout.yaml backend=process num_learners=1"),
         ours("process", f"configs/breakout.yaml backend=process num_learners={cores}", "process-1"),
         ours("thread-1", "configs/breakout.yaml backend=thread num_learners=1"),
@@ -109,7 +109,7 @@ def markdown_table(rows: Sequence[Row], rates: dict[str, float]) -> str:
         "row": [row.name for row in rows],
         "what runs": [row.description for row in rows],
         "steps/s": [f"{rates[row.name]:,.0f}" if row.name in rates else "failed" for row in rows],
-        "of bare emulation": ratios(lambda row: None if "sac" in row.name else "emulation", "{:.0%}"),
+        "times bare ale-py": ratios(lambda row: None if "sac" in row.name else "emulation", "{:.2f}"),
         "times its peer": ratios(lambda row: row.peer_row, "{:.2f}"),
         "times one learner": ratios(lambda row: row.one_learner_row, "{:.2f}"),
     }
