@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `__getat
     from async_rl.config.resolve import load_config as load_config
     from async_rl.errors import BadInput as BadInput
     from async_rl.errors import RunFailed as RunFailed
-    from async_rl.playing.agent import load as load
+    from async_rl.evaluation.agent import load as load
     from learners.action_handler import ActionHandler as ActionHandler
     from learners.action_handler import ActionPolicy as ActionPolicy
     from learners.algorithms.base import Algorithm as Algorithm
@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `__getat
 _HOMES = {
     "train": "async_rl.api",
     "resume": "async_rl.api",
-    "load": "async_rl.playing.agent",
+    "load": "async_rl.evaluation.agent",
     "transitions": "learners.transitions",
     "ActionHandler": "learners.action_handler",
     "ActionPolicy": "learners.action_handler",

@@ -12,10 +12,10 @@ from async_rl.config.resolve import algorithm_class
 from async_rl.config.schema import Config
 from async_rl.environments.factory import EnvironmentFactory
 from async_rl.errors import BadInput, about_key
+from learners.env_runner import EnvRunner
 from learners.environment import Bounds, Environment
-from learners.games import Games
 from networks import torsos
-from networks.continuous_heads import DeterministicHead, GaussianHead, SquashedGaussianHead, Towers
+from networks.continuous_heads import DeterministicHead, GaussianHead, MLPSpec, SquashedGaussianHead
 from networks.heads import Head, HistogramHead, PolicyHead, QHead
 from networks.network import Network
 from networks.noisy import make_noisy
@@ -27,7 +27,7 @@ _BACKGROUND_STEPS = 200
 
 
 @dataclass(frozen=True)
-class Interface:
+class EnvSpec:
     """What a network must fit: an environment's frames and actions."""
 
     frame_shape: tuple[int, ...]
@@ -36,14 +36,12 @@ class Interface:
     action_bounds: Bounds | None = None
 
     @staticmethod
-    def of(environment: Environment) -> "Interface":
+    def of(environment: Environment) -> "EnvSpec":
         shape = tuple(map(int, environment.frame_shape))
-        return Interface(
-            shape, environment.frame_dtype.name, tuple(environment.action_names), environment.action_bounds
-        )
+        return EnvSpec(shape, environment.frame_dtype.name, tuple(environment.action_names), environment.action_bounds)
 
     def check(self, environment: Environment, name: str) -> None:
-        other = Interface.of(environment)
+        other = EnvSpec.of(environment)
         if other.action_names != self.action_names:
             trained, found = " ".join(self.action_names), " ".join(other.action_names)
             raise BadInput(f"the checkpoint's actions are {trained}, but those of {name} are {found}")
@@ -71,18 +69,18 @@ def trial_environment(config: Config) -> closing[Environment]:
         return closing(EnvironmentFactory(config)(1, (config.seed,)))
 
 
-def new_module(config: Config) -> tuple[Network, Interface]:
+def new_module(config: Config) -> tuple[Network, EnvSpec]:
     with trial_environment(config) as environment:
-        interface = Interface.of(environment)
-        module = build_module(config, interface)
+        spec = EnvSpec.of(environment)
+        module = build_module(config, spec)
         if config.subtract_background and isinstance(module.torso, torsos.ConvolutionalTorso):
             with about_key("env"):
                 module.torso.convolutions.background.copy_(_background(environment, config.seed))
-    return module, interface
+    return module, spec
 
 
-def build_module(config: Config, interface: Interface) -> Network:
-    shape = (config.phi_length, *interface.frame_shape)
+def build_module(config: Config, spec: EnvSpec) -> Network:
+    shape = (config.phi_length, *spec.frame_shape)
     with torch.random.fork_rng(devices=[]), about_key("network"):
         torch.manual_seed(config.seed)
         if plugins.is_plugin(config.network):
@@ -92,11 +90,11 @@ def build_module(config: Config, interface: Interface) -> Network:
             if config.orthogonal_init:
                 torsos.initialise_orthogonally(torso)
         with torch.no_grad():
-            features = torso(torch.from_numpy(np.zeros((2, *shape), interface.frame_dtype)))
+            features = torso(torch.from_numpy(np.zeros((2, *shape), spec.frame_dtype)))
         if features.ndim != 2 or len(features) != 2:
             raise BadInput(f"should return [batch, features], but gave {list(features.shape)} for a batch of 2")
         size = features.shape[1]
-        head = _head(config, interface, size)
+        head = _head(config, spec, size)
         torso = Normalised(torso, shape) if config.normalise_observations else torso
         module = Network(torso, nn.LSTMCell(size, size) if config.lstm else None, head)
         if config.noisy:
@@ -115,21 +113,21 @@ def share(config: Config, module: Network) -> SharedNetwork:
     )
 
 
-def _head(config: Config, interface: Interface, features: int) -> Head:
-    kind, actions = algorithm_class(config.algorithm).head, len(interface.action_names)
+def _head(config: Config, spec: EnvSpec, features: int) -> Head:
+    kind, actions = algorithm_class(config.algorithm).head, len(spec.action_names)
     if config.q_bins:
         return HistogramHead(features, actions, config.dueling, config.q_bins, config.q_range)
-    if interface.action_bounds is None:
+    if spec.action_bounds is None:
         return PolicyHead(features, actions) if kind == "policy" else QHead(features, actions, config.dueling)
-    towers, critics = Towers(features, actions, config.head_units, config.layer_norm), 1 + config.twin_critics
+    mlp, critics = MLPSpec(features, actions, config.head_units, config.layer_norm), 1 + config.twin_critics
     if kind == "policy":
-        return GaussianHead(towers)
-    return DeterministicHead(towers, critics) if kind == "deterministic" else SquashedGaussianHead(towers, critics)
+        return GaussianHead(mlp)
+    return DeterministicHead(mlp, critics) if kind == "deterministic" else SquashedGaussianHead(mlp, critics)
 
 
 def _background(environment: Environment, seed: int) -> torch.Tensor:
-    games, rng, frames = Games(environment, phi_length=1), np.random.default_rng(seed), []
+    runner, rng, frames = EnvRunner(environment, phi_length=1), np.random.default_rng(seed), []
     for _ in range(_BACKGROUND_STEPS):
-        games.step(environment.random_actions(rng))
-        frames.append(games.frame_buffer.get_buffer()[0, 0])
+        runner.step(environment.random_actions(rng))
+        frames.append(runner.frame_buffer.get_buffer()[0, 0])
     return torch.from_numpy(np.median(frames, axis=0))

@@ -16,10 +16,10 @@ import typer
 from async_rl import processes
 from async_rl.config.files import find_config, read_overrides
 from async_rl.errors import BadInput, RunFailed, nearest
-from async_rl.running.interrupts import INTERRUPTED, Interrupts
+from async_rl.training.interrupts import INTERRUPTED, Interrupts
 
 if TYPE_CHECKING:
-    from async_rl.running.launcher import Sitting
+    from async_rl.training.launcher import Launch
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -35,27 +35,27 @@ app = typer.Typer(
 ConfigName = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or a shipped config such as breakout.")]
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run folder or a checkpoint file.")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Config keys to override.")]
-Episodes = Annotated[int, typer.Option(min=1, help="Games to play.")]
+Episodes = Annotated[int, typer.Option(min=1, help="Episodes to play.")]
 Greedy = Annotated[bool, typer.Option("--greedy", help="Always take the best action; do not sample.")]
 
 
 @app.command()
 def train(config: ConfigName, overrides: Overrides = None) -> None:
     """Train an agent."""
-    values, sitting = read_overrides(overrides or []), _sit_down()
+    values, launch = read_overrides(overrides or []), _begin_launch()
     from async_rl.config.resolve import load_config
-    from async_rl.running.runs import start_run
+    from async_rl.training.runs import start_run
 
-    _get_up(start_run(load_config(config, **values), sitting))
+    _exit_if_interrupted(start_run(load_config(config, **values), launch))
 
 
 @app.command()
 def resume(run: Run, overrides: Overrides = None) -> None:
     """Go on with a run, from its latest checkpoint."""
-    values, sitting = read_overrides(overrides or []), _sit_down()
-    from async_rl.running.runs import resume_run
+    values, launch = read_overrides(overrides or []), _begin_launch()
+    from async_rl.training.runs import resume_run
 
-    _get_up(resume_run(run, values, sitting))
+    _exit_if_interrupted(resume_run(run, values, launch))
 
 
 @app.command("eval")
@@ -66,16 +66,16 @@ def evaluate(
     protocol: Annotated[str, typer.Option(help="training (the run's own rules), noops or sticky.")] = "training",
     greedy: Greedy = False,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes; for Atari, one a core by default.")] = None,
-    record: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep every game there, as .npz.")] = None,
+    record: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep every episode there, as .npz.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score an agent."""
-    from async_rl.playing import evaluation
-    from async_rl.playing.player import load_for_play
+    from async_rl.evaluation import scoring
+    from async_rl.evaluation.player import load_for_play
 
     checkpoint = load_for_play(run, read_overrides(overrides or []))
-    report = evaluation.evaluate(checkpoint, episodes, protocol=protocol, greedy=greedy, workers=workers, record=record)
-    print(json.dumps(report) if as_json else evaluation.describe(report))
+    report = scoring.evaluate(checkpoint, episodes, protocol=protocol, greedy=greedy, workers=workers, record=record)
+    print(json.dumps(report) if as_json else scoring.describe(report))
 
 
 @app.command()
@@ -88,21 +88,22 @@ def watch(
     max_steps: Annotated[int | None, typer.Option(min=1, help="Stop after this many steps.")] = None,
     fps: Annotated[float, typer.Option(min=1, max=1000, help="Steps a second; 15 is Atari's own pace.")] = 30,
 ) -> None:
-    """See an agent play, or a recorded game."""
-    from async_rl.playing.player import load_for_play
-    from async_rl.showing import outlets, scenes
-    from async_rl.storage.recordings import load_game
+    """See an agent play, or a recorded episode."""
+    from async_rl.evaluation.player import load_for_play
+    from async_rl.storage.recordings import load_episode
+    from async_rl.visualization import rendering
+    from async_rl.visualization.video import show_window, write_video
 
     scores: list[float] = []
     if run.endswith(".npz"):
-        pictures = scenes.replayed(*load_game(Path(run)))
+        images = rendering.replayed(*load_episode(Path(run)))
     else:
-        pictures = scenes.played(load_for_play(run, read_overrides(overrides or [])), episodes, greedy, scores)
+        images = rendering.played(load_for_play(run, read_overrides(overrides or [])), episodes, greedy, scores)
     if video:
-        outlets.write_video(islice(pictures, max_steps), video, fps)
+        write_video(islice(images, max_steps), video, fps)
         print(f"Wrote {video}")
     else:
-        outlets.show_window(islice(pictures, max_steps), run, fps)
+        show_window(islice(images, max_steps), run, fps)
     for score in scores:
         print(f"Score: {score:g}")
 
@@ -115,7 +116,7 @@ def plot(
     metric: Annotated[list[str] | None, typer.Option(help="Add a panel: epsilon, entropy, loss, ...")] = None,
 ) -> None:
     """Draw learning curves. Runs that differ only in seed become one line with a band."""
-    from async_rl.showing.plot import plot
+    from async_rl.visualization.plot import plot
 
     plot(runs, out, list(dict.fromkeys(["score", *(metric or [])])), by_time)
     print(f"Wrote {out}")
@@ -124,7 +125,7 @@ def plot(
 @app.command()
 def export(run: Run, out: Annotated[Path, typer.Option(metavar="FILE")] = Path("agent.pt2")) -> None:
     """Write an agent's network as a file that plain torch runs."""
-    from async_rl.playing.agent import load
+    from async_rl.evaluation.agent import load
 
     load(run).export(out)
     print(f"Wrote {out}")
@@ -138,12 +139,12 @@ def tune(
     envs: Annotated[list[int] | None, typer.Option(min=1, help="An envs_per_learner to try; repeatable.")] = None,
 ) -> None:
     """Find the fastest learner count and back end on this machine."""
-    values, sitting = read_overrides(overrides or []), _sit_down()
-    from async_rl.running import tuning
+    values, launch = read_overrides(overrides or []), _begin_launch()
+    from async_rl.training import tuning
 
     if envs:
         warnings.warn("envs_per_learner changes the learning too, and only speed is measured here", stacklevel=1)
-    speeds = tuning.measure(config, values, envs or [], seconds, sitting, lambda line: print(line, flush=True))
+    speeds = tuning.measure(config, values, envs or [], seconds, launch, lambda line: print(line, flush=True))
     print(f"\n{tuning.table(speeds)}\n\nUse these overrides:\n{tuning.as_overrides(tuning.pick(speeds))}")
 
 
@@ -161,27 +162,27 @@ def sweep(
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or auto.")] = None,
 ) -> None:
     """Train many runs, and rank them. Started again, it goes on."""
-    sitting = _sit_down()
-    from async_rl.running.display import plain_console
-    from async_rl.sweeping.sweep import sweep
+    launch = _begin_launch()
+    from async_rl.sweeps.sweep import sweep
+    from async_rl.training.display import plain_console
 
-    sweep(config, values or [], draws, ray, sitting.interrupts, plain_console().print)
-    if sitting.interrupts.requested:
+    sweep(config, values or [], draws, ray, launch.interrupts, plain_console().print)
+    if launch.interrupts.requested:
         print("Saved. The same command goes on from here.")
         raise typer.Exit(INTERRUPTED)
 
 
-def _sit_down() -> "Sitting":
+def _begin_launch() -> "Launch":
     started = time.monotonic()
     interrupts = Interrupts().__enter__()  # for good: a second Ctrl-C must not spoil the exit
     processes.warm_up()
     with interrupts.loading():
-        from async_rl.running.launcher import Sitting
+        from async_rl.training.launcher import Launch
 
-    return Sitting(interrupts, started)
+    return Launch(interrupts, started)
 
 
-def _get_up(summary: dict[str, Any]) -> None:
+def _exit_if_interrupted(summary: dict[str, Any]) -> None:
     if summary["status"] == "interrupted":
         program = f"python {sys.argv[0]}" if sys.argv[0].endswith("run.py") else "async-rl"
         print(f"Saved. To go on: {program} resume {shlex.quote(summary['run_dir'])}")

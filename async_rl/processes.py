@@ -23,7 +23,7 @@ _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 def warm_up() -> None:
     """Lets the fork server do its imports while the launcher does its own."""
     if START_METHOD == "forkserver":
-        forkserver.set_forkserver_preload(["async_rl.running.job"])
+        forkserver.set_forkserver_preload(["async_rl.training.job"])
         with _inheritance():
             forkserver.ensure_running()
 

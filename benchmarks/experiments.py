@@ -28,7 +28,9 @@ EXPERIMENTS = {
         f"atari_{game}": Experiment(f"fast/atari env={game}", score, (11,), f"fast_atari_{game}")
         for game, score in A2C.items()
     },
-    "breakout": Experiment("breakout target_score=150", 150, (1201, 1202, 1203), "breakout", beside_emulation="breakout"),
+    "breakout": Experiment(
+        "breakout target_score=150", 150, (1201, 1202, 1203), "breakout", beside_emulation="breakout"
+    ),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1,)),
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1,)),
     "pong": Experiment("pong target_score=18", 18, (1,), "pong"),

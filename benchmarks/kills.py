@@ -43,7 +43,7 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 class Victim:
-    """A run, over all its sittings."""
+    """A run, over all its launches."""
 
     def __init__(self, path: Path) -> None:
         self.folder, self._shared_memory = RunFolder(path), set(Path("/dev/shm").iterdir())
@@ -110,13 +110,13 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    rng, tally, step = random.Random(options.seed), Counter[str](), 0
+    rng, stats, step = random.Random(options.seed), Counter[str](), 0
     with tempfile.TemporaryDirectory() as scratch:
         victim = Victim(Path(scratch, "run"))
         try:
             victim.await_progress()
             for number in range(1, options.kills + 1):
-                tally[kind := strike(victim, rng)] += 1
+                stats[kind := strike(victim, rng)] += 1
                 victim.await_progress()
                 victim.check_files()
                 require(step < (step := victim.saved_step()), "the run lost a checkpoint")
@@ -124,7 +124,7 @@ def main() -> None:
         finally:
             if victim.launcher.poll() is None:
                 victim.kill_launcher()
-    print(f"Survived {options.kills} kills: {'; '.join(f'{count} of {kind}' for kind, count in tally.items())}")
+    print(f"Survived {options.kills} kills: {'; '.join(f'{count} of {kind}' for kind, count in stats.items())}")
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from statistics import fmean
 
 from joblib import cpu_count
 
-from async_rl.showing.curves import Run
-from async_rl.showing.plot import plot
 from async_rl.storage.progress import SCORE_WINDOW
 from async_rl.storage.run_folder import RunFolder
+from async_rl.visualization.curves import Run
+from async_rl.visualization.plot import plot
 from benchmarks.emulation import bare_steps_per_second
 from benchmarks.experiments import EXPERIMENTS, PUBLISHED, Experiment
 from benchmarks.program import PROGRAM
@@ -58,7 +58,7 @@ def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
 def table_row(experiment: Experiment, seed: int, folder: RunFolder) -> str:
     run, summary = Run(folder.path), folder.read_summary()
     (steps, scores), (seconds, _) = run.curve("score", by_time=False), run.curve("score", by_time=True)
-    hits = [game for game in range(SCORE_WINDOW - 1, len(scores)) if scores[game] >= experiment.score]
+    hits = [index for index in range(SCORE_WINDOW - 1, len(scores)) if scores[index] >= experiment.score]
     reached = f"{steps[hits[0]]:,.0f} steps, {seconds[hits[0]]:.0f} s" if hits else "not reached"
     ending = f"{summary['score']:.1f} at {summary['steps']:,}"
     if speeds := emulation_speeds(folder):

@@ -12,8 +12,8 @@ from time import process_time
 import numpy as np
 
 import async_rl
-from async_rl.playing.statistics import atari_57
-from learners.games import Games
+from async_rl.evaluation.statistics import atari_57
+from learners.env_runner import EnvRunner
 
 RESULTS = Path(__file__).with_name("steps.csv")
 _EMULATORS = ("ale", "compiled")
@@ -23,16 +23,16 @@ _BURSTS = 5
 def microseconds_a_step(game: str, steps: int) -> list[float]:
     """On ale-py, and compiled."""
     configs = [async_rl.load_config(env=game, num_learners=1, emulator=emulator) for emulator in _EMULATORS]
-    both = [Games(async_rl.make_environment(config), config.phi_length) for config in configs]
+    both = [EnvRunner(async_rl.make_environment(config), config.phi_length) for config in configs]
     rng, seconds = np.random.default_rng(0), np.zeros(len(both))
     for _ in range(_BURSTS):
         burst = [both[0].environment.random_actions(rng) for _ in range(steps // _BURSTS)]
-        for index, games in enumerate(both):
+        for index, runner in enumerate(both):
             start = process_time()
             for actions in burst:
-                games.step(actions)
+                runner.step(actions)
             seconds[index] += process_time() - start
-        if len({games.frame_buffer.get_buffer().tobytes() for games in both}) > 1:
+        if len({runner.frame_buffer.get_buffer().tobytes() for runner in both}) > 1:
             raise RuntimeError(f"the emulators differ on {game}")
     return list(map(float, 1e6 * seconds / (_BURSTS * len(burst) * configs[0].envs_per_learner)))
 

@@ -1,4 +1,4 @@
-"""Changes to replayed pictures that leave the best action nearly as it was."""
+"""Changes to replayed images that leave the best action nearly as it was."""
 
 import numpy as np
 

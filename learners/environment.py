@@ -11,37 +11,37 @@ Bounds = tuple[tuple[float, float], ...]  # the lowest and highest of each of an
 class Outcome(NamedTuple):
     """One step of every environment. The arrays may be overwritten by the next."""
 
-    frames: np.ndarray  # what the step led to; for a game that ended, its last frame
+    frames: np.ndarray  # what the step led to; for an episode that ended, its last frame
     rewards: np.ndarray  # raw
-    terminal: np.ndarray  # nothing later counts towards the return: the game was won or lost, or perhaps a life
-    game_over: np.ndarray  # the game must be restarted; if not also `terminal`, a time limit cut it
+    terminal: np.ndarray  # nothing later counts towards the return: the episode was won or lost, or perhaps a life
+    done: np.ndarray  # the episode must be restarted; if not also `terminal`, a time limit cut it
 
 
 class Environment(ABC):
-    """A batch of copies of one game. It never restarts a game by itself, so no reset can pass for a step."""
+    """A batch of copies of one episode. It never restarts an episode by itself, so no reset can pass for a step."""
 
     num_envs: int
     frame_shape: tuple[int, ...]
     frame_dtype: np.dtype
     action_names: list[str]  # of the actions or, if those are continuous, of an action's numbers
     action_bounds: Bounds | None = None  # only for continuous actions
-    preprocessing_seconds = 0.0  # the part of all steps so far that was not spent in the game itself
+    preprocessing_seconds = 0.0  # the part of all steps so far that was not spent in the episode itself
 
     @abstractmethod
-    def restart(self, index: int) -> np.ndarray:
-        """Starts a new game in one environment, and returns its first frame."""
+    def reset(self, index: int) -> np.ndarray:
+        """Starts a new episode in one environment, and returns its first frame."""
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Outcome:
         """Takes an action in each environment: an index, or a vector in which [-1, 1] spans `action_bounds`."""
 
     @abstractmethod
-    def bookmark(self, index: int) -> bytes:
-        """Called right after `restart`: what `rewind` needs to replay this game. Empty where that cannot be done."""
+    def clone_state(self, index: int) -> bytes:
+        """Called right after `reset`: what `restore_state` needs to replay this episode."""
 
     @abstractmethod
-    def rewind(self, index: int, bookmark: bytes) -> None:
-        """Called right after `restart`: goes to the start of a bookmarked game."""
+    def restore_state(self, index: int, start_state: bytes) -> None:
+        """Called right after `reset`: goes to the start of a bookmarked episode."""
 
     @abstractmethod
     def render(self, index: int) -> np.ndarray:

@@ -9,11 +9,15 @@ _EXPONENTIAL_FALL = 0.01  # how much slower epsilon falls at the end of its sche
 _PULL_TO_ZERO = 0.15  # θ of Lillicrap et al. 2016
 
 
-def draw_floors(settings: LearnerSettings, count: int, rng: np.random.Generator, first_learner: bool) -> list[float]:
-    chances = np.array(settings.epsilon_annealing_probabilities)
-    floors: list[float] = rng.choice(settings.epsilon_annealing_choices, count, p=chances / chances.sum()).tolist()
+def draw_final_epsilons(
+    settings: LearnerSettings, count: int, rng: np.random.Generator, first_learner: bool
+) -> list[float]:
+    probabilities = np.array(settings.epsilon_annealing_probabilities)
+    floors: list[float] = rng.choice(
+        settings.epsilon_annealing_choices, count, p=probabilities / probabilities.sum()
+    ).tolist()
     if first_learner:
-        floors[0] = settings.lowest_floor  # the run's score goes by these games, so there must be some
+        floors[0] = settings.lowest_final_epsilon  # the run's score goes by these episodes, so there must be some
     return floors
 
 
@@ -65,5 +69,5 @@ class ActionNoise:
         self._noise = self._kept * self._noise + self._deviation * self._rng.standard_normal(self._noise.shape, "f")
         return self._noise
 
-    def forget(self, environments: np.ndarray) -> None:
+    def reset_state(self, environments: np.ndarray) -> None:
         self._noise[environments] = 0

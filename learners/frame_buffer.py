@@ -35,7 +35,7 @@ class FrameBuffer:
         return frames
 
     def fill(self, environment: int, state: ArrayLike) -> None:
-        """Starts a game: all of one environment's frames become this one."""
+        """Starts an episode: all of one environment's frames become this one."""
         self._ring[environment] = state
 
     def reset(self) -> None:

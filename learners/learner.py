@@ -7,9 +7,9 @@ import numpy as np
 
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm, Loss
+from learners.env_runner import EnvRunner
 from learners.environment import Environment
-from learners.exploration import Exploration, draw_floors
-from learners.games import Games
+from learners.exploration import Exploration, draw_final_epsilons
 from learners.meter import Meter
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
@@ -23,7 +23,7 @@ class Learner:
     """Plays its own environments, and pushes gradients into the shared network until `global_dict["done"]`.
 
     `global_dict` has `counter`, the steps of all learners; `done`; and `add_reward(score, **details)`, which is
-    called for each finished game. If it has `add_report`, that gets the learner's measurements now and then.
+    called for each finished episode. If it has `add_report`, that gets the learner's measurements now and then.
 
     `index` tells the learners of one network apart, and `state` continues from an earlier `state_dict()`.
     The other keywords are config keys; see `LearnerSettings`.
@@ -47,11 +47,11 @@ class Learner:
         rng = np.random.default_rng([self.settings.seed, index, self.steps])
         floors = state["floors"] if state else []
         if len(floors) != environment.num_envs:
-            floors = draw_floors(self.settings, environment.num_envs, rng, first_learner=index == 0)
+            floors = draw_final_epsilons(self.settings, environment.num_envs, rng, first_learner=index == 0)
         self.exploration = Exploration(self.settings, floors, len(environment.action_names), rng)
-        self.games = Games(environment, self.settings.phi_length)
+        self.runner = EnvRunner(environment, self.settings.phi_length)
         action_size = len(environment.action_bounds) if environment.action_bounds else None
-        self.rollout = Rollout(self.settings.async_update_step, self.games.frame_buffer, action_size)
+        self.rollout = Rollout(self.settings.async_update_step, self.runner.frame_buffer, action_size)
         self.meter = Meter()
         self.algorithm = method(network, self.settings, self.exploration, self.meter, rng)
         self._pushes_at_pull = 0
@@ -73,25 +73,25 @@ class Learner:
         return {"steps": self.steps, "floors": self.exploration.floors}
 
     def _play_rollout(self) -> None:
-        rollout, frame_buffer = self.rollout, self.games.frame_buffer
+        rollout, frame_buffer = self.rollout, self.runner.frame_buffer
         self._anneal()
         self.algorithm.prepare(self.global_dict["counter"])
         frame_buffer.get_buffer(out=rollout.states[0])
         for t in range(rollout.length):
             actions = self.algorithm.act(rollout, t)
             self.meter.lap("inference")
-            step = self.games.step(actions)
+            step = self.runner.step(actions)
             self.meter.lap("emulation")
             self.steps += len(actions)
             self.global_dict["counter"] += len(actions)
-            discounts = self.settings.discount * ~(step.terminal | step.game_over)
-            rollout.record(t, actions, self._rewards_to_learn(step.rewards), discounts, step.game_over)
+            discounts = self.settings.discount * ~(step.terminal | step.done)
+            rollout.record(t, actions, self._rewards_to_learn(step.rewards), discounts, step.done)
             frame_buffer.get_buffer(out=rollout.states[t + 1])
             self.algorithm.record(rollout, t, step)
-            for game in step.finished:
-                self.algorithm.network.forget(game.environment)
-                details = self.exploration.details(game.environment)
-                self.global_dict["add_reward"](game.score, length=game.length, **details)
+            for episode in step.finished:
+                self.algorithm.network.reset_state(episode.environment)
+                details = self.exploration.details(episode.environment)
+                self.global_dict["add_reward"](episode.score, length=episode.length, **details)
             self.meter.lap("preprocessing")
         self.network.observe(rollout.states[:-1])
 
@@ -134,7 +134,7 @@ class Learner:
 
     def _report(self) -> None:
         # The environment preprocesses each screen while it is in the cache, inside what was timed as emulation.
-        inside_steps = self.games.environment.preprocessing_seconds - self._preprocessing_seconds
+        inside_steps = self.runner.environment.preprocessing_seconds - self._preprocessing_seconds
         self._preprocessing_seconds += inside_steps
         self.meter.seconds["emulation"] -= inside_steps
         self.meter.seconds["preprocessing"] += inside_steps

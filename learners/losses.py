@@ -24,9 +24,9 @@ def histogram_loss(logits: Tensor, returns: Tensor, edges: Tensor) -> Tensor:
     return -(masses / masses.sum(-1, keepdim=True) * logits.log_softmax(-1)).sum(-1)
 
 
-def policy_gradient_loss(log_chances: Tensor, advantages: Tensor) -> Tensor:
+def policy_gradient_loss(log_probs: Tensor, advantages: Tensor) -> Tensor:
     """−log π(a|s) A"""
-    return -log_chances * advantages.detach()
+    return -log_probs * advantages.detach()
 
 
 def clipped_surrogate_loss(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
@@ -35,6 +35,6 @@ def clipped_surrogate_loss(log_ratios: Tensor, advantages: Tensor, clip: float) 
     return -torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages)
 
 
-def temperature_loss(log_temperature: Tensor, log_chances: Tensor, target_entropy: float) -> Tensor:
+def temperature_loss(log_temperature: Tensor, log_probs: Tensor, target_entropy: float) -> Tensor:
     """log α (−log π(a|s) − H): α falls while the entropy is above the target H (Haarnoja et al. 2018)."""
-    return log_temperature * (-log_chances.detach() - target_entropy)
+    return log_temperature * (-log_probs.detach() - target_entropy)

@@ -30,11 +30,11 @@ def replay_bytes(steps: int, frame_shape: tuple[int, ...], frame_dtype: DTypeLik
     return steps * (math.prod(frame_shape) * np.dtype(frame_dtype).itemsize + 4 * action_size + _BYTES_BESIDE_A_FRAME)
 
 
-class Replay:
+class ReplayBuffer:
     """Each environment has a ring of slots. A slot holds a state's newest frame, and the step taken from that state.
 
     A slot with no step to offer has a priority of zero, so it is never drawn, and a return stops at it. Those are
-    a game's last frame, the newest frame of all, and the oldest few, whose earlier frames are overwritten.
+    an episode's last frame, the newest frame of all, and the oldest few, whose earlier frames are overwritten.
     Uniform replay is the case in which nobody calls `prioritise`.
     """
 
@@ -48,7 +48,7 @@ class Replay:
         self._frames = np.zeros((slots, *frame_shape), states.dtype)
         self._actions = np.zeros((slots, *actions.shape[1:]), actions.dtype)
         self._rewards, self._discounts = np.zeros((2, slots), np.float32)
-        self._depths = np.zeros(slots, np.int32)  # how many earlier frames of its game a slot's state has
+        self._depths = np.zeros(slots, np.int32)  # how many earlier frames of its episode a slot's state has
         self._tree, self._top_priority = SumTree(slots), 1.0
         self._n_steps, self._rng = n_steps, rng
         self._newest = np.arange(environments) * self._ring
@@ -61,8 +61,8 @@ class Replay:
         self._tree.set(slots, self._top_priority)  # so that it is replayed soon
         self._newest = self._append(slots, frames, np.minimum(self._depths[slots] + 1, self._phi_length - 1))
 
-    def start_games(self, which: np.ndarray, frames: np.ndarray) -> None:
-        """The environments that are true in `which` begin new games with their `frames`."""
+    def start_episodes(self, which: np.ndarray, frames: np.ndarray) -> None:
+        """The environments that are true in `which` begin new episodes with their `frames`."""
         self._newest[which] = self._append(self._newest[which], frames[which], 0)
 
     def sample(self, count: int) -> Batch:
@@ -95,7 +95,7 @@ class Replay:
         return slots
 
     def _states(self, slots: np.ndarray) -> np.ndarray:
-        """As in a FrameBuffer, a game's first frame stands in for any before it."""
+        """As in a FrameBuffer, an episode's first frame stands in for any before it."""
         back = np.minimum(np.arange(self._phi_length)[::-1], self._depths[slots, None])
         return self._frames.take(self._shifted(slots[:, None], -back), axis=0)
 

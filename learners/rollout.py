@@ -11,7 +11,7 @@ class Rollout:
 
     In `states[t]` the agent took `actions[t]`, got `rewards[t]`, and came to `states[t + 1]`, whose value counts
     by `discounts[t]`. Where a return ends, the discount is zero. Where a time limit ended it, `Algorithm.record`
-    adds the discounted value of the state that the game was cut in to the reward.
+    adds the discounted value of the state that the episode was cut in to the reward.
 
     `states` is a NumPy array, which is what networks take; the rest are tensors, for the losses.
     """
@@ -24,11 +24,14 @@ class Rollout:
         self.actions = torch.zeros(*shape, action_size) if action_size else torch.zeros(shape, dtype=torch.int64)
         self.rewards = torch.zeros(shape)
         self.discounts = torch.zeros(shape)
-        self.game_over = torch.zeros(shape, dtype=torch.bool)
-        self._columns = [column.numpy() for column in (self.actions, self.rewards, self.discounts, self.game_over)]
+        self.dones = torch.zeros(shape, dtype=torch.bool)
+        self._columns = [column.numpy() for column in (self.actions, self.rewards, self.discounts, self.dones)]
 
-    def record(
-        self, t: int, actions: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, game_over: np.ndarray
-    ) -> None:
-        for column, row in zip(self._columns, (actions, rewards, discounts, game_over), strict=True):
+    @property
+    def game_over(self) -> torch.Tensor:
+        """Another name for `dones`."""
+        return self.dones
+
+    def record(self, t: int, actions: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, done: np.ndarray) -> None:
+        for column, row in zip(self._columns, (actions, rewards, discounts, done), strict=True):
             column[t] = row

@@ -88,7 +88,7 @@ class LearnerSettings(BaseModel):
     q_loss: Annotated[Literal["huber", "squared"], ANY_CASE] = "huber"
     """`huber`, which clips the error to 1, or `squared`."""
     max_row_shift: Whole = 0
-    """Move each replayed state up or down by up to this many rows. It suits pictures with a plain background."""
+    """Move each replayed state up or down by up to this many rows. It suits images with a plain background."""
     prioritised_replay: bool = False
     """Replay steps with large errors more often."""
     priority_exponent: Fraction = 0.6
@@ -112,26 +112,26 @@ class LearnerSettings(BaseModel):
     device: Annotated[Literal["cpu", "cuda", "auto"], ANY_CASE] = "cpu"
     """Where learners run the torso: `cpu`, `cuda`, or `auto` for a GPU if there is one and the torso is large."""
     seed: Whole = 0
-    """Seeds the first weights, the games and all sampling. One learner repeats bit for bit."""
+    """Seeds the first weights, the episodes and all sampling. One learner repeats bit for bit."""
 
     @model_validator(mode="after")
     def _check_learner_keys(self) -> Self:
-        chances, floors = self.epsilon_annealing_probabilities, self.epsilon_annealing_choices
-        if len(chances) != len(floors):
+        probabilities, floors = self.epsilon_annealing_probabilities, self.epsilon_annealing_choices
+        if len(probabilities) != len(floors):
             raise ValueError(
-                f"epsilon_annealing_probabilities: has {len(chances)} entries,"
+                f"epsilon_annealing_probabilities: has {len(probabilities)} entries,"
                 f" but epsilon_annealing_choices has {len(floors)}"
             )
-        if not math.isclose(sum(chances), 1, abs_tol=1e-3):
-            raise ValueError(f"epsilon_annealing_probabilities: should sum to 1, not {sum(chances):g}")
+        if not math.isclose(sum(probabilities), 1, abs_tol=1e-3):
+            raise ValueError(f"epsilon_annealing_probabilities: should sum to 1, not {sum(probabilities):g}")
         if self.reward_clip_vals and self.reward_clip_vals[0] >= self.reward_clip_vals[1]:
             raise ValueError("reward_clip_vals: should be [low, high], with low below high")
         return self
 
     @property
-    def lowest_floor(self) -> float:
-        chances = zip(self.epsilon_annealing_choices, self.epsilon_annealing_probabilities, strict=True)
-        return min(floor for floor, chance in chances if chance > 0)
+    def lowest_final_epsilon(self) -> float:
+        probabilities = zip(self.epsilon_annealing_choices, self.epsilon_annealing_probabilities, strict=True)
+        return min(floor for floor, chance in probabilities if chance > 0)
 
     def learning_rate_at(self, step: int) -> float:
         left = max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from learners.env_runner import EnvRunner
 from learners.environment import Environment
-from learners.games import Games
 from learners.returns import n_step_returns
 
 
@@ -33,29 +33,29 @@ def transitions(
     reward_clip_vals: tuple[float, float] | None = None,
     on_game: Callable[[float], object] | None = None,
 ) -> Iterator[Transition]:
-    """Plays for ever, and yields a transition from every step. None reaches into the next game.
+    """Plays for ever, and yields a transition from every step. None reaches into the next episode.
 
     `policy` maps states, [environments, phi_length, *frame_shape], to an action each: an index, or a vector in
-    [-1, 1]. `on_game` gets the score of each finished game.
+    [-1, 1]. `on_game` gets the score of each finished episode.
     """
     if n_steps < 1:
         raise ValueError("n_steps should be at least 1")
-    games = Games(environment, phi_length)
+    runner = EnvRunner(environment, phi_length)
     waiting: list[deque[tuple[np.ndarray, int | list[float], float]]] = [deque() for _ in range(environment.num_envs)]
-    states = games.frame_buffer.get_buffer()
+    states = runner.frame_buffer.get_buffer()
     shape = (environment.num_envs, -1) if environment.action_bounds else (environment.num_envs,)
     while True:
         actions = np.asarray(policy(states)).reshape(shape)
-        step = games.step(actions)
+        step = runner.step(actions)
         rewards = step.rewards if reward_clip_vals is None else step.rewards.clip(*reward_clip_vals)
-        next_states = games.frame_buffer.get_buffer()
+        next_states = runner.frame_buffer.get_buffer()
         reached = next_states if step.final_states is None else step.final_states
-        for game in step.finished:
+        for episode in step.finished:
             if on_game:
-                on_game(game.score)
+                on_game(episode.score)
         for index, queue in enumerate(waiting):
             queue.append((states[index], actions[index].tolist(), float(rewards[index])))
-            while len(queue) == n_steps or (queue and (step.terminal[index] or step.game_over[index])):
+            while len(queue) == n_steps or (queue and (step.terminal[index] or step.done[index])):
                 later = torch.tensor([reward for _, _, reward in queue], dtype=torch.float64)
                 total = n_step_returns(later, torch.full_like(later, discount), later.new_zeros(()))[0].item()
                 weight = 0.0 if step.terminal[index] else discount ** len(queue)

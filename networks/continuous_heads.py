@@ -11,7 +11,7 @@ from networks.torsos import dense_layer
 
 
 @dataclass(frozen=True)
-class Towers:
+class MLPSpec:
     """The sizes that a head's actor and critics have in common."""
 
     features: int
@@ -29,11 +29,11 @@ class GaussianHead(Head):
 
     policy = Gaussian
 
-    def __init__(self, towers: Towers) -> None:
+    def __init__(self, mlp: MLPSpec) -> None:
         super().__init__()
-        self.means = towers.build(towers.features, towers.actions, gain=0.01)
-        self.log_deviations = nn.Parameter(torch.full((towers.actions,), -0.5))
-        self.value = towers.build(towers.features, 1, gain=1)
+        self.means = mlp.build(mlp.features, mlp.actions, gain=0.01)
+        self.log_deviations = nn.Parameter(torch.full((mlp.actions,), -0.5))
+        self.value = mlp.build(mlp.features, 1, gain=1)
 
     def forward(self, features: Tensor) -> Outputs:
         means = self.means(features)
@@ -44,11 +44,11 @@ class GaussianHead(Head):
 class ActorCriticHead(Head):
     """An actor, and critics of a state and an action together."""
 
-    def __init__(self, towers: Towers, preferences: int, critics: int) -> None:
+    def __init__(self, mlp: MLPSpec, preferences: int, critics: int) -> None:
         super().__init__()
-        self.action_size = towers.actions
-        self.actor = towers.build(towers.features, preferences, gain=0.01)
-        self.critics = nn.ModuleList(towers.build(towers.features + towers.actions, 1, gain=1) for _ in range(critics))
+        self.action_size = mlp.actions
+        self.actor = mlp.build(mlp.features, preferences, gain=0.01)
+        self.critics = nn.ModuleList(mlp.build(mlp.features + mlp.actions, 1, gain=1) for _ in range(critics))
 
     def q(self, features: Tensor, actions: Tensor, critics: int | None = None) -> Tensor:
         """[critics, batch], from all the critics or the first few."""
@@ -63,13 +63,13 @@ class ActorCriticHead(Head):
 class DeterministicHead(ActorCriticHead):
     policy = Deterministic
 
-    def __init__(self, towers: Towers, critics: int) -> None:
-        super().__init__(towers, towers.actions, critics)
+    def __init__(self, mlp: MLPSpec, critics: int) -> None:
+        super().__init__(mlp, mlp.actions, critics)
 
 
 class SquashedGaussianHead(ActorCriticHead):
     policy = SquashedGaussian
 
-    def __init__(self, towers: Towers, critics: int) -> None:
-        super().__init__(towers, 2 * towers.actions, critics)
+    def __init__(self, mlp: MLPSpec, critics: int) -> None:
+        super().__init__(mlp, 2 * mlp.actions, critics)
         self.log_temperature = nn.Parameter(torch.zeros(()))

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from networks.backends import fastest_backend
 from networks.heads import Outputs
 from networks.layout import FlatParameters
 from networks.network import MAIN
 from networks.noisy import turn_noise_on
-from networks.passes import fastest_pass
 from networks.shared import SharedNetwork
 
 
@@ -42,8 +42,8 @@ class LocalNetwork:
         self._flat = FlatParameters(self.module, shared.slots)
         self._flat.bind_module()
         self._flat.weights[:] = self._source
-        self._torso = fastest_pass(self.module.torso, device, self._flat, self.module.linear_head())
-        self._memory = self._first_memory = torch.zeros(num_envs, self.module.memory_size)
+        self._torso = fastest_backend(self.module.torso, device, self._flat, self.module.linear_head())
+        self._memory = self._initial_state = torch.zeros(num_envs, self.module.state_size)
 
     def pull(self) -> None:
         self._flat.weights[:] = self._source
@@ -55,22 +55,22 @@ class LocalNetwork:
         Give the `step` within the rollout if `unroll` is to follow.
         """
         if step == 0:
-            self._first_memory = self._memory
+            self._initial_state = self._memory
         with torch.set_grad_enabled(False):  # at a fraction of the cost of `no_grad`
             results = self._torso.run(states) if step is None else self._torso.keep(states, step)
             outputs, self._memory = self._finish(results)
         return outputs
 
-    def forget(self, environment: int) -> None:
-        """Wipes the LSTM's memory of a game that has ended."""
+    def reset_state(self, environment: int) -> None:
+        """Wipes the LSTM's memory of an episode that has ended."""
         self._memory[environment] = 0
 
-    def unroll(self, states: np.ndarray, game_over: Tensor) -> Outputs:
+    def unroll(self, states: np.ndarray, done: Tensor) -> Outputs:
         """What `act` gave for a rollout's states, [time, environments, ...], now with a gradient."""
         results = self._torso.recall(states)
         if self._torso.head is not None:
             return self._torso.head.combine(*results)
-        return self.module.unroll(results[0], self._first_memory, game_over)
+        return self.module.unroll(results[0], self._initial_state, done)
 
     def __call__(self, states: np.ndarray) -> Outputs:
         """The outputs for any batch of states. With an LSTM, for each environment's next; the memory stays."""

@@ -12,14 +12,14 @@ _SEPARATE = {"head.actor.": "actor", "head.log_temperature": "temperature"}
 class Network(nn.Module):
     """A torso, an optional LSTM and a head.
 
-    `memory` is the LSTM's hidden state and cell side by side, [batch, memory_size]. It is zero at the start of
-    a game, and has no columns without an LSTM.
+    `memory` is the LSTM's hidden state and cell side by side, [batch, state_size]. It is zero at the start of
+    an episode, and has no columns without an LSTM.
     """
 
     def __init__(self, torso: nn.Module, lstm: nn.LSTMCell | None, head: Head) -> None:
         super().__init__()
         self.torso, self.lstm, self.head = torso, lstm, head
-        self.memory_size = 2 * lstm.hidden_size if lstm else 0
+        self.state_size = 2 * lstm.hidden_size if lstm else 0
 
     def groups(self) -> dict[str, dict[str, nn.Parameter]]:
         """The parameters by name, in groups that each learn from a loss of their own. Most networks have only MAIN."""
@@ -39,9 +39,7 @@ class Network(nn.Module):
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Outputs, Tensor]:
         features = self.torso(states)
-        return self.step(
-            features, features.new_zeros(features.shape[0], self.memory_size) if memory is None else memory
-        )
+        return self.step(features, features.new_zeros(features.shape[0], self.state_size) if memory is None else memory)
 
     def step(self, features: Tensor, memory: Tensor) -> tuple[Outputs, Tensor]:
         """The outputs for one step's features, and the memory after it."""
@@ -50,12 +48,12 @@ class Network(nn.Module):
             memory = torch.cat([features, cell], dim=1)
         return self.head(features), memory
 
-    def unroll(self, features: Tensor, memory: Tensor, game_over: Tensor) -> Outputs:
-        """The outputs for features [time, batch, size]; memory is wiped after each step that is `game_over`."""
+    def unroll(self, features: Tensor, memory: Tensor, done: Tensor) -> Outputs:
+        """The outputs for features [time, batch, size]; memory is wiped after each step that is `done`."""
         if self.lstm is None:
             return self.step(features, memory)[0]
         steps = []
-        for step_features, over in zip(features, game_over, strict=True):
+        for step_features, over in zip(features, done, strict=True):
             outputs, memory = self.step(step_features, memory)
             memory = memory * ~over[:, None]
             steps.append(outputs)

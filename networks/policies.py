@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
-_LOG_DEVIATION_RANGE = (-10, 2)
+_LOG_STD_RANGE = (-10, 2)
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Deterministic(Policy):
 
 class Stochastic(Policy):
     @abstractmethod
-    def log_chances(self, actions: Tensor) -> Tensor:
+    def log_prob(self, actions: Tensor) -> Tensor:
         """log π(a|s)"""
 
     @abstractmethod
@@ -56,7 +56,7 @@ class Categorical(Greedy, Stochastic):
         noisy = logits + rng.gumbel(size=logits.shape)  # the Gumbel-max trick
         return torch.from_numpy(np.asarray(noisy.argmax(-1)))
 
-    def log_chances(self, actions: Tensor) -> Tensor:
+    def log_prob(self, actions: Tensor) -> Tensor:
         return self._log_probs.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
 
     def entropy(self) -> Tensor:
@@ -73,21 +73,21 @@ class Gaussian(Stochastic):
     def __init__(self, preferences: Tensor) -> None:
         super().__init__(preferences)
         self._means, log_deviations = preferences.chunk(2, dim=-1)
-        self._log_deviations = log_deviations.clamp(*_LOG_DEVIATION_RANGE)
+        self._log_stds = log_deviations.clamp(*_LOG_STD_RANGE)
 
     def best(self) -> Tensor:
         return self._means
 
     def sample(self, rng: np.random.Generator) -> Tensor:
         """Reparameterised: a gradient flows through the sample."""
-        return self._means + self._log_deviations.exp() * normal_like(self._means, rng)
+        return self._means + self._log_stds.exp() * normal_like(self._means, rng)
 
-    def log_chances(self, actions: Tensor) -> Tensor:
-        standardised = (actions - self._means) / self._log_deviations.exp()
-        return -(0.5 * standardised.square() + self._log_deviations + _HALF_LOG_TAU).sum(-1)
+    def log_prob(self, actions: Tensor) -> Tensor:
+        standardised = (actions - self._means) / self._log_stds.exp()
+        return -(0.5 * standardised.square() + self._log_stds + _HALF_LOG_TAU).sum(-1)
 
     def entropy(self) -> Tensor:
-        return (self._log_deviations + _HALF_LOG_TAU + 0.5).sum(-1)
+        return (self._log_stds + _HALF_LOG_TAU + 0.5).sum(-1)
 
 
 class SquashedGaussian(Policy):
@@ -99,11 +99,11 @@ class SquashedGaussian(Policy):
     def sample(self, rng: np.random.Generator) -> Tensor:
         return Gaussian(self.preferences).sample(rng).tanh()
 
-    def sample_with_log_chances(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def sample_with_log_prob(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         gaussian = Gaussian(self.preferences)
         raw = gaussian.sample(rng)
         log_slopes = 2 * (math.log(2) - raw - softplus(-2 * raw))  # log(1 − tanh²), finite where tanh rounds to 1
-        return raw.tanh(), gaussian.log_chances(raw) - log_slopes.sum(-1)
+        return raw.tanh(), gaussian.log_prob(raw) - log_slopes.sum(-1)
 
 
 def normal_like(tensor: Tensor, rng: np.random.Generator) -> Tensor:

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from networks import normaliser
-from networks.eigenbases import Eigenbases
 from networks.layout import lay_out
 from networks.network import FROZEN, MAIN, Network
 from networks.optimizers import Optimizer, norm
 from networks.shared_memory import SharedArray, SharedCounter
+from networks.soap import Eigenbases
 
 
 class SharedNetwork:
@@ -102,7 +102,7 @@ class SharedNetwork:
             statistics = (weights[f"torso.{name}"] for name in ("count", "mean", "variance"))
             normaliser.observe(torch.from_numpy(states).flatten(0, 1), *statistics)
 
-    def blend_target(self, share: float) -> None:
+    def polyak_update(self, share: float) -> None:
         """Moves the target network this share of the way to the weights."""
         torch.from_numpy(self.arrays["target"]).lerp_(torch.from_numpy(self.arrays["weights"]), share)
 

@@ -21,7 +21,7 @@ class Convolutions(nn.Module):
     def __init__(self, shape: Shape, layers: Sequence[tuple[int, int, int]], scale: float, bias: bool = True) -> None:
         super().__init__()
         if len(shape) != 3:
-            raise ValueError("a convolutional network needs pictures; use mlp, or set pixels")
+            raise ValueError("a convolutional network needs images; use mlp, or set pixels")
         channels, height, width = self.shape = shape
         self.scale = scale
         self.register_buffer("background", torch.zeros(height, width))

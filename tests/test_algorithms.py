@@ -8,7 +8,7 @@ import torch
 from tables import ONLINE, on_tables
 
 from async_rl import FrameBuffer
-from learners.exploration import draw_floors
+from learners.exploration import draw_final_epsilons
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
 from networks.heads import QHead
@@ -87,6 +87,8 @@ def test_dueling_q_values_are_a_value_plus_centred_advantages():
 
 
 def test_floors_are_drawn_by_their_probabilities_and_one_is_always_the_lowest():
-    floors = draw_floors(LearnerSettings(), 5000, np.random.default_rng(0), first_learner=False)
+    floors = draw_final_epsilons(LearnerSettings(), 5000, np.random.default_rng(0), first_learner=False)
     assert [floors.count(floor) / 5000 for floor in (0.1, 0.01, 0.5)] == pytest.approx([0.4, 0.3, 0.3], abs=0.02)
-    assert {draw_floors(LearnerSettings(), 1, np.random.default_rng(seed), True)[0] for seed in range(20)} == {0.01}
+    assert {draw_final_epsilons(LearnerSettings(), 1, np.random.default_rng(seed), True)[0] for seed in range(20)} == {
+        0.01
+    }

@@ -12,12 +12,12 @@ from helpers import PATIENCE, checkpoint, rows, summary, toy, wait_for
 import async_rl
 from async_rl.cli import run_command
 from async_rl.ray_cluster import Node
-from async_rl.running.cluster.fleet import spread
-from async_rl.running.cluster.node import Link
-from async_rl.running.cluster.parameters import Parameters
-from async_rl.running.global_dict import RunState
-from async_rl.running.messages import Differed
-from async_rl.showing.curves import Run
+from async_rl.training.cluster.node import Link
+from async_rl.training.cluster.parameters import Parameters
+from async_rl.training.cluster.worker_pool import spread
+from async_rl.training.global_dict import RunState
+from async_rl.training.messages import Differed
+from async_rl.visualization.curves import Run
 from benchmarks.namespaces import ray_address, two_nodes
 from benchmarks.program import PROGRAM
 
@@ -60,7 +60,7 @@ def test_nodes_end_up_with_every_change_and_every_step_once(pair):
     assert [first.exchange(), second.exchange()] == [(1, 110), (321, 130)]
     second.meanwhile = lambda: None
     assert [first.exchange(), second.exchange(), first.exchange()] == [(21, 120), (321, 130), (321, 130)]
-    assert [parameters.bulletin(stop=True).steps for _ in range(2)] == [30, 0]
+    assert [parameters.status(stop=True).steps for _ in range(2)] == [30, 0]
     first.exchange()
     assert (first.state.done, second.state.done) == (True, False)
 
@@ -73,15 +73,15 @@ def test_a_change_that_is_too_stale_is_dropped(pair, lead, weight, dropped):
         first.learn(1)
         first.exchange()
     assert second.exchange()[0] == first.exchange()[0] == weight
-    tally = parameters.bulletin(stop=False).tally
-    assert (tally.dropped, tally.highest_staleness) == (dropped, 0 if dropped else 2)
+    stats = parameters.status(stop=False).stats
+    assert (stats.dropped, stats.highest_staleness) == (dropped, 0 if dropped else 2)
 
 
 def test_a_difference_between_the_emulators_reaches_every_node(pair):
     first, second, _ = pair
     second.exchange()
     assert not second.state.emulators_differ()
-    first.link.add_news([Differed(0, None)])
+    first.link.add_events([Differed(0, None)])
     first.exchange()
     second.exchange()
     assert second.state.emulators_differ()
@@ -95,10 +95,10 @@ def test_a_change_without_a_step_is_merged_too(pair):
 
 def test_observation_statistics_are_averaged_over_the_nodes(pair):
     first, second, _ = pair
-    for member, states in [(first, [3, 5]), (second, [5, 7])]:
-        member.network.observe(np.float32(states).repeat(2).reshape(2, 1, 1, 2))
-    for member in (first, second, first):
-        member.exchange()
+    for worker, states in [(first, [3, 5]), (second, [5, 7])]:
+        worker.network.observe(np.float32(states).repeat(2).reshape(2, 1, 1, 2))
+    for worker in (first, second, first):
+        worker.exchange()
     merged = first.network.state_dict()["weights"]
     assert (merged["torso.mean"].tolist(), merged["torso.variance"].tolist()) == ([[5, 5]], [[1, 1]])
 
@@ -126,7 +126,7 @@ def test_a_dead_or_misspelt_address_is_refused_at_once(capsys):
 
 
 def test_nothing_else_imports_ray():
-    script = "import sys; sys.modules['ray'] = None; import async_rl.cli, async_rl.api, async_rl.sweeping.sweep"
+    script = "import sys; sys.modules['ray'] = None; import async_rl.cli, async_rl.api, async_rl.sweeps.sweep"
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(PROGRAM[1]).parent).returncode == 0
 
 

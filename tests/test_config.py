@@ -71,7 +71,7 @@ def test_overrides_are_typed_by_the_schema():
         ("env: pong\nalgorithm: n_step_q\nepsilon_annealing_probabilities: [.5, .3, .3]", "probabilities: .*sum to 1"),
         ("env: pong\nalgorithm: n_step_q\nepsilon_annealing_choices: [.5]", "epsilon_annealing_choices"),
         ("env: breakout\nframe_size: 4", "network: .*frame_size"),
-        ("env: CartPole-v1\nnetwork: paper", "network: .*needs pictures"),
+        ("env: CartPole-v1\nnetwork: paper", "network: .*needs images"),
         (f"env: {toy('Unbounded')}", "env: .*Discrete, or a Box of floats with finite bounds"),
         ("env: missing.py:Game", "env: .*missing.py"),
     ],

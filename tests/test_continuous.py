@@ -8,7 +8,7 @@ from helpers import by_hand, checkpoint, toy, train
 
 import async_rl
 from async_rl.cli import run_command
-from async_rl.showing.curves import Run
+from async_rl.visualization.curves import Run
 from learners.exploration import ActionNoise
 from learners.settings import LearnerSettings
 from networks.normaliser import observe
@@ -45,7 +45,7 @@ def test_each_method_learns_to_aim_and_every_command_works_on_its_run(algorithm,
 def test_actions_are_clipped_and_scaled_to_the_bounds():
     environment = async_rl.make_environment(async_rl.load_config(env=toy("Echo"), envs_per_learner=4))
     for index in range(4):
-        environment.restart(index)
+        environment.reset(index)
     assert environment.step(np.array([[-1], [0.5], [1], [7]])).rewards.tolist() == [2, 8, 10, 10]
 
 
@@ -67,16 +67,16 @@ def test_action_noise(kind, correlation):
     *_, earlier, later = (noise.draw().ravel().copy() for _ in range(40))
     assert np.corrcoef(earlier, later)[0, 1] == pytest.approx(correlation, abs=0.04)
     assert later.std() == pytest.approx(0.2 / np.sqrt(1 - correlation**2), rel=0.04)
-    noise.forget(np.ones(5000, bool))
+    noise.reset_state(np.ones(5000, bool))
     assert noise.draw().std() == pytest.approx(0.2, rel=0.04)
 
 
 def with_critics_that_say(algorithm, values, **keys):
     """Target critic i says `values[i]` plus the action, and the actors' preferences are zeros."""
     method = by_hand(toy("Aiming"), 8, algorithm=algorithm, **SMALL, **keys)[0].algorithm
-    for head in (method.online, method.lagging):
+    for head in (method.online, method.target_head):
         head.actor[-1].weight.data.zero_()
-    method.lagging.q = lambda _, actions: torch.tensor(values)[:, None] + actions[:, 0]
+    method.target_head.q = lambda _, actions: torch.tensor(values)[:, None] + actions[:, 0]
     return method
 
 
@@ -93,8 +93,8 @@ def test_sac_adds_the_entropy_to_the_lower_critic():
     sac = with_critics_that_say("sac", [9.0, 5])
     sac.online.log_temperature.data.fill_(np.log(0.5))
     sac.rng = np.random.default_rng(1)
-    actions, log_chances = SquashedGaussian(torch.zeros(3, 2)).sample_with_log_chances(np.random.default_rng(1))
-    assert torch.allclose(sac.bootstrap(np.zeros((3, 1, 2), np.float32)), 5 + actions[:, 0] - 0.5 * log_chances)
+    actions, log_probs = SquashedGaussian(torch.zeros(3, 2)).sample_with_log_prob(np.random.default_rng(1))
+    assert torch.allclose(sac.bootstrap(np.zeros((3, 1, 2), np.float32)), 5 + actions[:, 0] - 0.5 * log_probs)
 
 
 @pytest.mark.parametrize(("target_entropy", "sign"), [(-5, -1), (5, 1)])

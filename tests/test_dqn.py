@@ -11,7 +11,7 @@ import async_rl
 from learners.augmentation import shifted_rows
 from learners.exploration import Exploration
 from learners.losses import histogram_loss
-from learners.replay import Replay
+from learners.replay import ReplayBuffer
 from learners.settings import LearnerSettings
 from networks.heads import HistogramHead
 from networks.noisy import NoisyLinear
@@ -20,7 +20,7 @@ from networks.noisy import NoisyLinear
 def with_two_steps(**keys):
     """From state 0 by action 0 for a reward of 1, and from state 1 by action 0 for 2, to state 2; discount 0.5."""
     dqn = on_tables("dqn", **{"q_loss": "squared", **keys})
-    dqn.replay = Replay(8, np.zeros((1, 1), np.uint8), np.zeros(1, np.int64), dqn.settings.n_steps, dqn.rng)
+    dqn.replay = ReplayBuffer(8, np.zeros((1, 1), np.uint8), np.zeros(1, np.int64), dqn.settings.n_steps, dqn.rng)
     for state in (1, 2):
         dqn.replay.add(0, state, 0.5, state)
     return dqn
@@ -94,7 +94,7 @@ def test_dueling_gives_the_head_a_value(dueling):
 
 
 def histogram_target(value):
-    """At uniform logits, the loss's gradient is their chances less the target's."""
+    """At uniform logits, the loss's gradient is their probabilities less the target's."""
     logits = torch.zeros(1, 8, requires_grad=True)
     histogram_loss(logits, torch.tensor([value]), torch.arange(9.0)).backward()
     return 1 / 8 - logits.grad[0]

@@ -19,8 +19,8 @@ from async_rl.emulator.reference import Setup, rom_path
 from async_rl.environments import compiled
 from async_rl.environments.compiled import CheckedDriver, Oversight, program_for
 from async_rl.environments.drivers import ABANDONED, PLAYING
-from async_rl.showing.scenes import replayed
-from async_rl.storage.recordings import load_game
+from async_rl.storage.recordings import load_episode
+from async_rl.visualization.rendering import replayed
 
 TINY = ("breakout", "num_learners=1", "envs_per_learner=1", "backend=thread", "total_steps=8", "run_dir=run")
 # A plug-in, so that it reaches process learners too. Late in each episode, it moves the paddle behind the game's back.
@@ -120,7 +120,7 @@ def checked_driver(found):
     driver = CheckedDriver(
         Setup("breakout", 0.25, frames_per_step=4), [1, 2], Oversight(found.append, lambda: bool(found))
     )
-    driver.restart(0, 0), driver.restart(1, 7)
+    driver.reset(0, 0), driver.reset(1, 7)
     return driver
 
 
@@ -128,7 +128,7 @@ def play(driver, steps):
     for actions in np.random.default_rng(0).integers(5, size=(steps, 2)):
         driver.step(actions)
         for index in np.flatnonzero(driver.over):
-            driver.restart(index, 3)
+            driver.reset(index, 3)
 
 
 def test_the_check_finds_nothing_in_true_play_and_keeps_to_its_share_of_the_time(monkeypatch):
@@ -165,14 +165,14 @@ def test_what_is_not_emulated_is_reported_at_once_and_ends_the_episode():
 def test_a_runs_recordings_replay_on_ale_py(emulator, backend):
     keys = {"sticky_actions": 0.25, "mode": 4, "envs_per_learner": 1, "record_best_games": 2, "total_steps": 900}
     train("breakout", emulator=emulator, backend=backend, **keys)
-    games = [load_game(path) for path in Path("run/games").iterdir()]
+    games = [load_episode(path) for path in Path("run/games").iterdir()]
     assert sum(game.score for _, game in games) > 0
     assert [sum(1 for _ in replayed(*each)) for each in games] == [len(game.actions) for _, game in games]
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/recordings").iterdir()), ids=lambda path: path.stem)
 def test_an_atari_recording_of_each_released_format_replays(path):
-    config, game = load_game(path)
+    config, game = load_episode(path)
     assert (config.sticky_actions, game.score > 0) == (0.25, True)
     assert sum(1 for _ in replayed(config, game)) == len(game.actions)
 

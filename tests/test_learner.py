@@ -4,8 +4,8 @@ import torch
 from helpers import by_hand, checkpoint, rows, same_tensors, toy, train
 
 import async_rl
-from async_rl.running.global_dict import GlobalDict, RunState
-from learners.games import Games
+from async_rl.training.global_dict import GlobalDict, RunState
+from learners.env_runner import EnvRunner
 
 
 @pytest.mark.parametrize("algorithm", ["a3c", "appo", "one_step_q", "one_step_sarsa", "n_step_q", "dqn"])
@@ -59,7 +59,7 @@ def test_an_lstm_forgets_at_a_games_end_in_acting_and_in_learning():
     values = [outputs.values.item() for outputs in acted]
     assert values[3:] == pytest.approx(values[:5])
     assert len(set(values[:3])) == 3
-    unrolled = network.unroll(learner.rollout.states[:-1], learner.rollout.game_over)
+    unrolled = network.unroll(learner.rollout.states[:-1], learner.rollout.dones)
     assert unrolled.values[:, 0].tolist() == pytest.approx(values[4:], abs=1e-6)
 
 
@@ -71,14 +71,14 @@ def test_three_updates_equal_a_serial_reference(backend):
     train(toy("Counting"), backend=backend, **keys)
 
     config = async_rl.load_config(env=toy("Counting"), **keys)
-    module, games = async_rl.make_network(config).new_module(), Games(async_rl.make_environment(config), 1)
+    module, runner = async_rl.make_network(config).new_module(), EnvRunner(async_rl.make_environment(config), 1)
     squares = [torch.zeros_like(parameter) for parameter in module.parameters()]
 
     def q_now():
-        return module(torch.from_numpy(games.frame_buffer.get_buffer()))[0].preferences[0]
+        return module(torch.from_numpy(runner.frame_buffer.get_buffer()))[0].preferences[0]
 
     for update in (1, 2, 3):
-        played = [(q[q.argmax()], games.step(q.argmax().numpy()[None])) for q in (q_now() for _ in range(5))]
+        played = [(q[q.argmax()], runner.step(q.argmax().numpy()[None])) for q in (q_now() for _ in range(5))]
         target, loss = q_now().max().item(), 0
         for q, step in reversed(played):
             target = step.rewards[0] + (0 if step.terminal[0] else 0.9 * target)

@@ -26,7 +26,7 @@ def test_each_method_learns_to_wait_for_the_larger_reward(algorithm, keys, backe
 def test_it_learns_from_rendered_pixels_of_a_chosen_size():
     result = train(toy("Matching"), pixels=True, frame_size=[30, 36], target_score=9.5, total_steps=40_000)
     assert result["status"] == "target_reached"
-    assert async_rl.load("run")._checkpoint.interface.frame_shape == (30, 36)
+    assert async_rl.load("run")._checkpoint.spec.frame_shape == (30, 36)
 
 
 def test_the_score_goes_by_the_games_at_the_lowest_floor():

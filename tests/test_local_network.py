@@ -43,7 +43,7 @@ def build(head="policy", torso="small", layer_norm=True, lstm=False, noisy=False
 
 def plain_unroll(module, states):
     features = module.torso(torch.from_numpy(states).flatten(0, 1)).unflatten(0, (STEPS, ENVS))
-    return module.unroll(features, torch.zeros(ENVS, module.memory_size), torch.zeros(STEPS, ENVS, dtype=torch.bool))
+    return module.unroll(features, torch.zeros(ENVS, module.state_size), torch.zeros(STEPS, ENVS, dtype=torch.bool))
 
 
 def act_and_unroll(local, states):

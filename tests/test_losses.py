@@ -22,7 +22,7 @@ def test_value_loss_moves_the_values_and_not_the_returns():
 
 def test_policy_gradient_raises_the_action_taken_and_leaves_the_critic():
     logits, advantages = variable([[log(0.25), log(0.75)]]), variable([2.0])
-    loss = policy_gradient_loss(Categorical(logits).log_chances(tensor([0])), advantages)
+    loss = policy_gradient_loss(Categorical(logits).log_prob(tensor([0])), advantages)
     loss.sum().backward()
     assert loss.item() == pytest.approx(2 * log(4))
     assert logits.grad[0].tolist() == pytest.approx([-1.5, 1.5])

@@ -17,7 +17,7 @@ from filelock import FileLock
 from helpers import ROOT
 from llvmlite import binding
 
-from async_rl.running.interrupts import Interrupts
+from async_rl.training.interrupts import Interrupts
 from networks import jit, native_cache
 from networks.native_cache import cache_folder, compiling, quietly
 

@@ -31,16 +31,16 @@ def test_a_gaussian_policy():
     actions = policy.sample(np.random.default_rng(0))
     assert torch.allclose(actions.mean(0), MEANS, atol=0.03)
     assert torch.allclose(actions.std(0), DEVIATIONS, atol=0.03)
-    assert torch.allclose(policy.log_chances(actions), twin.log_prob(actions).sum(-1), atol=1e-5)
+    assert torch.allclose(policy.log_prob(actions), twin.log_prob(actions).sum(-1), atol=1e-5)
     assert torch.allclose(policy.entropy(), twin.entropy().sum())
 
 
 def test_a_squashed_gaussian_allows_for_the_squashing():
-    actions, log_chances = SquashedGaussian(PREFERENCES.expand(50, 4)).sample_with_log_chances(np.random.default_rng(0))
+    actions, log_probs = SquashedGaussian(PREFERENCES.expand(50, 4)).sample_with_log_prob(np.random.default_rng(0))
     twin = distributions.TransformedDistribution(distributions.Normal(MEANS, DEVIATIONS), distributions.TanhTransform())
-    assert torch.allclose(log_chances, twin.log_prob(actions).sum(-1), atol=1e-2)
+    assert torch.allclose(log_probs, twin.log_prob(actions).sum(-1), atol=1e-2)
 
 
 def test_a_saturated_action_has_a_finite_log_chance():
-    actions, log_chances = SquashedGaussian(torch.tensor([50.0, 0])).sample_with_log_chances(np.random.default_rng(0))
-    assert (actions.item(), log_chances.isfinite().item()) == (1, True)
+    actions, log_probs = SquashedGaussian(torch.tensor([50.0, 0])).sample_with_log_prob(np.random.default_rng(0))
+    assert (actions.item(), log_probs.isfinite().item()) == (1, True)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import async_rl
-from learners.replay import Replay, replay_bytes
+from learners.replay import ReplayBuffer, replay_bytes
 from learners.sum_tree import SumTree
 
 
@@ -41,7 +41,7 @@ def test_samples_are_those_of_a_list_of_whole_games(size, environments, phi_leng
     games = [[{"frame": next(numbers)}] for _ in range(environments)]
     homes = {game[0]["frame"]: (game, 0) for game in games}
     first = np.array([[game[0]["frame"]] * phi_length for game in games])
-    replay = Replay(size, first, np.zeros(environments, int), n_steps, rng)
+    replay = ReplayBuffer(size, first, np.zeros(environments, int), n_steps, rng)
     for _ in range(steps):
         actions, rewards = rng.integers(9, size=environments), rng.integers(9, size=environments)
         discounts, over = rng.choice([0, 0.5, 0.5, 0.5], environments), rng.random(environments) < 0.2
@@ -53,7 +53,7 @@ def test_samples_are_those_of_a_list_of_whole_games(size, environments, phi_leng
         newest_steps = {game[-2]["frame"] for game in games}
         games = [[{"frame": next(numbers)}] if ended else game for game, ended in zip(games, over, strict=True)]
         homes |= {game[0]["frame"]: (game, 0) for game in games}
-        replay.start_games(over, np.array([game[-1]["frame"] for game in games]))
+        replay.start_episodes(over, np.array([game[-1]["frame"] for game in games]))
 
     def state(game, t):
         return [game[max(0, each)]["frame"] for each in range(t + 1 - phi_length, t + 1)]
@@ -70,7 +70,7 @@ def test_samples_are_those_of_a_list_of_whole_games(size, environments, phi_leng
 
 
 def test_a_full_buffer_offers_its_newest_steps_equally():
-    replay = Replay(10, np.zeros((1, 2), int), np.zeros(1, int), 1, np.random.default_rng(0))
+    replay = ReplayBuffer(10, np.zeros((1, 2), int), np.zeros(1, int), 1, np.random.default_rng(0))
     for frame in range(1, 26):
         replay.add(np.zeros(1), np.zeros(1), np.ones(1), np.array([frame]))
     assert replay.sample(80).states[:, -1].tolist().count(17) == 10
@@ -78,7 +78,7 @@ def test_a_full_buffer_offers_its_newest_steps_equally():
 
 
 def test_a_million_steps_take_under_seven_and_a_half_gigabytes():
-    replay = Replay(1025, np.zeros((1, 4, 84, 84), np.uint8), np.zeros(1, np.int64), 3, np.random.default_rng(0))
+    replay = ReplayBuffer(1025, np.zeros((1, 4, 84, 84), np.uint8), np.zeros(1, np.int64), 3, np.random.default_rng(0))
     arrays = [each for part in (replay, replay._tree) for each in vars(part).values() if isinstance(each, np.ndarray)]
     held = sum(array.nbytes for array in arrays if array is not replay._tree.priorities)
     assert held == pytest.approx(replay_bytes(1025, (84, 84), np.uint8, 0), rel=1e-5)

@@ -8,10 +8,10 @@ from torch import nn
 
 import async_rl
 from async_rl.processes import Child
-from networks.eigenbases import Eigenbases
 from networks.network import Network
 from networks.optimizers import Adam
 from networks.shared import SharedNetwork
+from networks.soap import Eigenbases
 
 
 def normal(*shape, seed=0):

@@ -9,10 +9,10 @@ from helpers import PATIENCE, is_gone, program, rows, summary, toy, wait_for
 import async_rl
 from async_rl.cli import run_command
 from async_rl.storage.run_folder import RunFolder
-from async_rl.sweeping import ranking
-from async_rl.sweeping.grid import read_grid
-from async_rl.sweeping.plan import make_plan
-from async_rl.sweeping.remote import Mirror
+from async_rl.sweeps import ranking
+from async_rl.sweeps.grid import read_grid
+from async_rl.sweeps.plan import make_plan
+from async_rl.sweeps.remote import Mirror
 
 
 def plan(words, draws=None, cores=(2,)):

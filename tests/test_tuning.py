@@ -1,6 +1,6 @@
 from helpers import program, toy
 
-from async_rl.running.tuning import Setting, learner_counts, pick, table
+from async_rl.training.tuning import Setting, learner_counts, pick, table
 
 ONE, TWO, THREE = (Setting("process", count, 16) for count in (1, 2, 3))
 

@@ -34,9 +34,9 @@ class Toy(gymnasium.Env):
         return self.cue
 
     def render(self):
-        picture = np.zeros((40, 60, 3), np.uint8)
-        picture[:, 30 * self.cue : 30 * self.cue + 30] = 255
-        return picture
+        image = np.zeros((40, 60, 3), np.uint8)
+        image[:, 30 * self.cue : 30 * self.cue + 30] = 255
+        return image
 
 
 class Matching(Toy):

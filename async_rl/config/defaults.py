@@ -8,7 +8,7 @@ FOLLOW_THE_COUNT = ("envs_per_learner", "learning_rate")
 
 
 class Kind(NamedTuple):
-    frames: Literal["atari", "pictures", "vectors"]
+    frames: Literal["atari", "images", "vectors"]
     actions: Literal["discrete", "continuous"]
 
 
@@ -22,11 +22,11 @@ _ALL: Values = {
     "gae_lambda": 0.85,
     "value_weight": 1,
 }
-_PICTURES: Values = {"network": "small", "frame_size": (46, 46), "subtract_background": True, "total_steps": 10_000_000}
+_IMAGES: Values = {"network": "small", "frame_size": (46, 46), "subtract_background": True, "total_steps": 10_000_000}
 _GYMNASIUM: Values = {"skip_frame": 1, "reward_clip_vals": None}
 _BY_FRAMES: dict[str, Values] = {
-    "atari": {**_PICTURES, "max_game_frames": 108_000},
-    "pictures": {**_PICTURES, **_GYMNASIUM},
+    "atari": {**_IMAGES, "max_game_frames": 108_000},
+    "images": {**_IMAGES, **_GYMNASIUM},
     "vectors": {**_GYMNASIUM, "network": "mlp", "phi_length": 1, "total_steps": 1_000_000},
 }
 
@@ -43,18 +43,18 @@ _DQN: Values = {
     "batch_size": 64,
     "max_gradient_norm": 10,
 }
-_PICTURE_Q: Values = {
+_IMAGE_Q: Values = {
     **_Q,
     "dueling": True,
     "epsilon_annealing_steps": 100_000,
     "epsilon_annealing_probabilities": (0.35, 0.6, 0.05),
 }
-_FOR_PICTURES: dict[str, Values] = {
+_FOR_IMAGES: dict[str, Values] = {
     "a3c": {"async_update_step": 8, "learning_rate": 2e-3},
     "appo": {"async_update_step": 32, "learning_rate": 1.5e-3, "normalise_advantages": False},
-    "one_step_q": _PICTURE_Q,
-    "one_step_sarsa": _PICTURE_Q,
-    "n_step_q": {**_PICTURE_Q, "envs_per_learner": 8},
+    "one_step_q": _IMAGE_Q,
+    "one_step_sarsa": _IMAGE_Q,
+    "n_step_q": {**_IMAGE_Q, "envs_per_learner": 8},
     "dqn": {
         **_DQN,
         "epsilon_annealing_steps": 50_000,
@@ -104,7 +104,7 @@ _FOR_CONTINUOUS_ACTIONS: dict[str, Values] = {
 
 
 def defaults(kind: Kind, algorithm: str, num_learners: int) -> Values:
-    by_algorithm = _FOR_VECTORS if kind.frames == "vectors" else _FOR_PICTURES
+    by_algorithm = _FOR_VECTORS if kind.frames == "vectors" else _FOR_IMAGES
     values = _ALL | _BY_FRAMES[kind.frames] | by_algorithm.get(algorithm, {})
     if kind.actions == "continuous":
         if kind.frames == "vectors":

@@ -17,7 +17,7 @@ from async_rl.config.schema import Config
 from async_rl.config.unused import UnusedKeyWarning, unused_keys
 from async_rl.config.validation import as_typed, validate
 from async_rl.emulator.reference import rom_path
-from async_rl.environments.gym import action_bounds, is_picture
+from async_rl.environments.gym import action_bounds, is_image
 from async_rl.environments.names import check_actions, check_flavour, chosen_emulator, gymnasium_spec, parse_atari
 from async_rl.errors import BadInput, about_key, nearest
 from learners.algorithms import ALGORITHMS
@@ -129,8 +129,8 @@ def _identify(env: str, pixels: bool) -> tuple[str, Kind, dict[str, Any]]:
     if atari := parse_atari(env):
         return atari.game, Kind("atari", "discrete"), {"sticky_actions": atari.sticky_actions or 0}
     with closing(gymnasium.make(gymnasium_spec(env))) as trial:
-        has_pictures, bounds = pixels or is_picture(trial.observation_space), action_bounds(trial.action_space)
-    return env, Kind("pictures" if has_pictures else "vectors", "continuous" if bounds else "discrete"), {}
+        has_images, bounds = pixels or is_image(trial.observation_space), action_bounds(trial.action_space)
+    return env, Kind("images" if has_images else "vectors", "continuous" if bounds else "discrete"), {}
 
 
 def _family(method: type[Algorithm]) -> str:

@@ -52,9 +52,9 @@ class Config(LearnerSettings):
     envs_per_learner: Count = 1
     """Environments that a learner steps with one forward pass."""
     max_seconds: Positive | None = None
-    """Stop after this long, start-up included, over all sittings."""
+    """Stop after this long, start-up included, over all launches."""
     target_score: Real | None = None
-    """Stop when the mean of the last 20 games reaches this."""
+    """Stop when the mean of the last 20 episodes reaches this."""
     run_dir: Annotated[str, Field(min_length=1)] | None = None
     """Where the run is kept; by default a new folder under `runs/`."""
     checkpoint_every_seconds: Positive = 60
@@ -62,15 +62,15 @@ class Config(LearnerSettings):
     eval_every_steps: Count | None = None
     """Score a copy of the network this often, in a process of its own, into `evaluations.csv`."""
     eval_episodes: Count = 10
-    """Games in each such evaluation."""
+    """Episodes in each such evaluation."""
     record_best_games: Whole = 0
-    """Keep this many of the run's best games under `games/`."""
+    """Keep this many of the run's best episodes under `games/`."""
     record_observations: bool = False
-    """Keep the frames that the agent saw in recorded games too."""
+    """Keep the frames that the agent saw in recorded episodes too."""
     hang_seconds: Positive = 120
     """A learner that takes no step for this long counts as hung."""
     max_restarts: Whole = 3
-    """How many killed or hung process learners are replaced in one sitting before the run fails."""
+    """How many killed or hung process learners are replaced in one launch before the run fails."""
 
     ray_address: Annotated[str, Field(min_length=1)] | None = None
     """The head of a Ray cluster, as `host:port`. By default Ray joins a cluster on this machine, or starts one."""
@@ -82,13 +82,13 @@ class Config(LearnerSettings):
     skip_frame: Count = 4
     """Frames in a step. The action is repeated, and the rewards are added up."""
     frame_size: Annotated[tuple[Count, Count], BeforeValidator(_square_if_one_number)] = (84, 84)
-    """Pictures are turned grey and resized to `[height, width]`; one number means a square."""
+    """Images are turned grey and resized to `[height, width]`; one number means a square."""
     crop_rows: tuple[Whole, Whole] | None = Field(None, examples=[(34, 194)])
-    """Keep only the rows `[from, to]` of each picture, before it is resized. Row `to` is the first that is dropped."""
+    """Keep only the rows `[from, to]` of each image, before it is resized. Row `to` is the first that is dropped."""
     max_game_frames: Count | None = None
-    """Cut a game after this many frames, not counting the no-ops. The cut is not learned as a loss."""
+    """Truncate an episode after this many frames, not counting the no-ops. Its last value is bootstrapped."""
     pixels: bool = False
-    """Learn from the pictures that a Gymnasium environment renders, in place of its observations."""
+    """Learn from the images that a Gymnasium environment renders, in place of its observations."""
     emulator: Annotated[Literal["auto", "compiled", "ale"], ANY_CASE] = "auto"
     """Atari: our `compiled` emulator, or `ale`-py. `auto` takes ours wherever it is known to give the same frames."""
     mode: Whole | None = None
@@ -102,11 +102,11 @@ class Config(LearnerSettings):
     actions: Annotated[tuple[ActionName, ...], Field(min_length=1)] | None = Field(None, examples=[("NOOP", "FIRE")])
     """Atari: the only actions that the agent may choose, as in `[NOOP, LEFT, RIGHT]`. `press_fire` still works."""
     noop_max: Whole = 30
-    """Atari: each game starts with up to this many frames of doing nothing."""
+    """Atari: each episode starts with up to this many frames of doing nothing."""
     press_fire: bool = True
     """Atari: the first step of each life is FIRE, if the game has that action."""
     life_loss_ends_return: bool = True
-    """Atari: learn as if a lost life were the end. The game, and its score, go on."""
+    """Atari: learn as if a lost life were the end. The episode, and its score, go on."""
     reward_ends_return: bool = False
     """Atari: learn as if every reward were the end. It suits games of separate points, like Pong."""
 
@@ -180,8 +180,8 @@ class Config(LearnerSettings):
         return self
 
     def counts_towards_score(self, floor: float | None) -> bool:
-        """Games full of random moves say little about a policy, so only those at the lowest floor count."""
-        return floor is None or floor <= self.lowest_floor + 1e-6
+        """Episodes full of random moves say little about a policy, so only those at the lowest floor count."""
+        return floor is None or floor <= self.lowest_final_epsilon + 1e-6
 
     def learner_keywords(self) -> dict[str, Any]:
         return self.model_dump(include=set(LearnerSettings.model_fields))

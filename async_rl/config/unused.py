@@ -27,9 +27,9 @@ def unused_keys(config: Config, method: type[Algorithm], kind: Kind) -> dict[str
         if (key in _ATARI_KEYS and kind.frames != "atari") or (key == "pixels" and kind.frames == "atari"):
             unused[key] = f"on {config.env}"
         elif key in ("frame_size", "crop_rows", "subtract_background", "max_row_shift") and kind.frames == "vectors":
-            unused[key] = "without pictures"
+            unused[key] = "without images"
         elif key == "normalise_observations" and kind.frames != "vectors":
-            unused[key] = "on pictures"
+            unused[key] = "on images"
         elif (key, kind.actions) in (("random_policy", "continuous"), ("head_units", "discrete")):
             unused[key] = f"on {kind.actions} actions"
         elif "epsilon_annealing" in key and not config.random_policy:

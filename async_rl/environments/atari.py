@@ -45,8 +45,8 @@ class Atari(Environment):
         self._lives, self._steps = np.zeros((2, self.num_envs), np.int64)
         self._new_life = np.zeros(self.num_envs, bool)
 
-    def restart(self, index: int) -> np.ndarray:
-        self._driver.restart(index, int(self._rng.integers(self._noop_max + 1)))
+    def reset(self, index: int) -> np.ndarray:
+        self._driver.reset(index, int(self._rng.integers(self._noop_max + 1)))
         return self._begin(index)
 
     def step(self, actions: np.ndarray) -> Outcome:
@@ -63,14 +63,14 @@ class Atari(Environment):
         self._steps += 1
         terminal = ended | self._new_life if self._life_loss_ends_return else ended
         terminal = terminal | (rewards != 0) if self._reward_ends_return else terminal
-        game_over = (driver.over != PLAYING) | (self._steps >= self._max_steps)
-        return Outcome(frames, rewards, terminal, game_over)
+        done = (driver.over != PLAYING) | (self._steps >= self._max_steps)
+        return Outcome(frames, rewards, terminal, done)
 
-    def bookmark(self, index: int) -> bytes:
-        return self._driver.bookmark(index)
+    def clone_state(self, index: int) -> bytes:
+        return self._driver.clone_state(index)
 
-    def rewind(self, index: int, bookmark: bytes) -> None:
-        self._driver.rewind(index, bookmark)
+    def restore_state(self, index: int, start_state: bytes) -> None:
+        self._driver.restore_state(index, start_state)
         self._begin(index)
 
     def render(self, index: int) -> np.ndarray:

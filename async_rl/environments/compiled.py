@@ -14,7 +14,7 @@ from async_rl.emulator.build import load_program
 from async_rl.emulator.difference import Difference
 from async_rl.emulator.program import Program
 from async_rl.emulator.reference import Setup
-from async_rl.environments.drivers import ABANDONED, AleDriver, Driver, make_bookmark, read_bookmark
+from async_rl.environments.drivers import ABANDONED, AleDriver, Driver, pack_start, unpack_start
 from async_rl.errors import BadInput, RunFailed
 from networks.native_cache import cache_folder, compiling
 
@@ -39,7 +39,7 @@ class CompiledDriver(Driver):
         self.ale, self.views, self.changed = batch.ale, batch.views, batch.changed
         self.rewards, self.lives, self.over = (batch.outcomes[name] for name in ("reward", "lives", "over"))
 
-    def restart(self, index: int, noops: int) -> None:
+    def reset(self, index: int, noops: int) -> None:
         self.batch.reset(index, noops)
 
     def step(self, actions: np.ndarray) -> None:
@@ -48,14 +48,14 @@ class CompiledDriver(Driver):
                 f"{self.batch.setup.game} does something that the compiled emulator lacks; set emulator=ale"
             )
 
-    def bookmark(self, index: int) -> bytes:
+    def clone_state(self, index: int) -> bytes:
         episode = self.batch.episode(index)
-        return make_bookmark(self.batch.ale_state(episode.start), episode.noops)
+        return pack_start(self.batch.ale_state(episode.start), episode.noops)
 
-    def rewind(self, index: int, bookmark: bytes) -> None:
-        state, noops = read_bookmark(bookmark)
+    def restore_state(self, index: int, start_state: bytes) -> None:
+        state, noops = unpack_start(start_state)
         if noops is None:
-            raise BadInput("emulator: a game that was recorded in format 1 replays only with emulator=ale")
+            raise BadInput("emulator: an episode that was recorded in format 1 replays only with emulator=ale")
         self.batch.reset(index, noops, read_start(state))
 
     def render(self, index: int) -> np.ndarray:
@@ -83,17 +83,17 @@ class CheckedDriver(CompiledDriver):
         self._auditor: Auditor | None = Auditor(self.batch, oversight.threads)
         self._moved: dict[int, AleDriver] = {}
 
-    def restart(self, index: int, noops: int) -> None:
+    def reset(self, index: int, noops: int) -> None:
         if self._auditor and not self._oversight.has_any_differed():
             if self.batch.consoles[index].steps:
                 self._auditor.offer(self.batch.episode(index))
-            super().restart(index, noops)
+            super().reset(index, noops)
             return
         self._auditor = None
         if index not in self._moved:
-            super().restart(index, noops)  # the batch steps all its consoles, so each must have begun
+            super().reset(index, noops)  # the batch steps all its consoles, so each must have begun
             self._moved[index] = AleDriver(self.batch.setup, [self._seeds[index] ^ 1])  # not the same episodes again
-        self._moved[index].restart(0, noops)
+        self._moved[index].reset(0, noops)
         self._copy_from_ale(index)
 
     def step(self, actions: np.ndarray) -> None:
@@ -105,14 +105,14 @@ class CheckedDriver(CompiledDriver):
             if found:
                 self._auditor = None
                 self._oversight.report(found)
-        for index in unsupported:  # its game is in no state to go on
+        for index in unsupported:  # its console is in no state to go on
             self.over[index] = ABANDONED
         for index, driver in self._moved.items():
             driver.step(actions[index : index + 1])
             self._copy_from_ale(index)
 
-    def bookmark(self, index: int) -> bytes:
-        return self._moved[index].bookmark(0) if index in self._moved else super().bookmark(index)
+    def clone_state(self, index: int) -> bytes:
+        return self._moved[index].clone_state(0) if index in self._moved else super().clone_state(index)
 
     def _copy_from_ale(self, index: int) -> None:
         for name in ("views", "changed", "rewards", "lives", "over"):

@@ -11,19 +11,19 @@ from async_rl.emulator.reference import Setup, load_ale, reset_ale
 from async_rl.environments.screens import UNKNOWN_COLOUR, brighten, to_grey
 
 PLAYING, ENDED, ABANDONED = range(3)
-_BEFORE_A_RESET = b"reset"  # format 1's bookmarks, which are states after a reset, do not start so
+_BEFORE_A_RESET = b"reset"  # format 1's, which are states after a reset, do not start so
 _FRAMES_TO_UNSTICK = 20
 
 
-def make_bookmark(state: bytes, noops: int) -> bytes:
+def pack_start(state: bytes, noops: int) -> bytes:
     """From ale-py's state before the reset. A state from after it would leave out some of what the reset did."""
     return _BEFORE_A_RESET + noops.to_bytes(8, "little") + state
 
 
-def read_bookmark(bookmark: bytes) -> tuple[bytes, int | None]:
+def unpack_start(start_state: bytes) -> tuple[bytes, int | None]:
     """The state and the no-ops; or for format 1, the state and None."""
-    rest = bookmark.removeprefix(_BEFORE_A_RESET)
-    return (bookmark, None) if rest == bookmark else (rest[8:], int.from_bytes(rest[:8], "little"))
+    rest = start_state.removeprefix(_BEFORE_A_RESET)
+    return (start_state, None) if rest == start_state else (rest[8:], int.from_bytes(rest[:8], "little"))
 
 
 def action_set(ale: ALEInterface, full: bool) -> list[Action]:
@@ -42,7 +42,7 @@ class Driver(ABC):
     grey_seconds = 0.0
 
     @abstractmethod
-    def restart(self, index: int, noops: int) -> None:
+    def reset(self, index: int, noops: int) -> None:
         """Resets one console, and lets so many frames pass."""
 
     @abstractmethod
@@ -50,10 +50,10 @@ class Driver(ABC):
         """Takes ale-py's numbers for actions."""
 
     @abstractmethod
-    def bookmark(self, index: int) -> bytes: ...
+    def clone_state(self, index: int) -> bytes: ...
 
     @abstractmethod
-    def rewind(self, index: int, bookmark: bytes) -> None: ...
+    def restore_state(self, index: int, start_state: bytes) -> None: ...
 
     @abstractmethod
     def render(self, index: int) -> np.ndarray: ...
@@ -73,7 +73,7 @@ class AleDriver(Driver):
         self._palette = np.full(256, UNKNOWN_COLOUR, np.int16)
         self._starts: dict[int, tuple[ALEState, int]] = {}
 
-    def restart(self, index: int, noops: int) -> None:
+    def reset(self, index: int, noops: int) -> None:
         console = self.consoles[index]
         self._starts[index] = (console.cloneState(include_rng=True), noops)
         reset_ale(console, noops)
@@ -88,15 +88,15 @@ class AleDriver(Driver):
                 self._grab(index, brighten, self._colours, self._earlier_colours)
             self.rewards[index], self.lives[index], self.over[index] = reward, console.lives(), console.game_over()
 
-    def bookmark(self, index: int) -> bytes:
+    def clone_state(self, index: int) -> bytes:
         state, noops = self._starts[index]
-        return make_bookmark(state.serialize(), noops)
+        return pack_start(state.serialize(), noops)
 
-    def rewind(self, index: int, bookmark: bytes) -> None:
-        console, (state, noops) = self.consoles[index], read_bookmark(bookmark)
+    def restore_state(self, index: int, start_state: bytes) -> None:
+        console, (state, noops) = self.consoles[index], unpack_start(start_state)
         if noops is not None:
             console.restoreState(ALEState(state))
-            self.restart(index, noops)
+            self.reset(index, noops)
             return
         # A state leaves out the last action, which sticky actions may repeat: make sure that it is NOOP.
         console.reset_game()

@@ -17,7 +17,7 @@ from async_rl.errors import BadInput
 from learners.environment import Bounds, Environment, Outcome
 
 
-def is_picture(space: spaces.Space[Any]) -> bool:
+def is_image(space: spaces.Space[Any]) -> bool:
     """Whether observations are [height, width] or [height, width, 1 or 3] bytes, and too large to be a grid."""
     shape = space.shape or ()
     is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8
@@ -39,13 +39,13 @@ def scaled_to(bounds: Any, actions: Any) -> Any:
     return (low + (actions + 1) / 2 * (high - low)).clip(low, high)
 
 
-def grey_frame(picture: Any, size: tuple[int, ...], rows: tuple[int, int] | None) -> np.ndarray:
+def grey_frame(image: Any, size: tuple[int, ...], rows: tuple[int, int] | None) -> np.ndarray:
     import cv2  # only here: it is slow to import, and Atari training does without it
 
-    picture = np.asarray(picture, np.uint8)
-    if picture.ndim < 2 or picture.shape[2:] not in ((), (1,), (3,), (4,)):
-        raise BadInput(f"a picture is needed, such as env.render() gives, not an array of shape {picture.shape}")
-    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.shape[2:] >= (3,) else picture
+    image = np.asarray(image, np.uint8)
+    if image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise BadInput(f"an image is needed, such as env.render() gives, not an array of shape {image.shape}")
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.shape[2:] >= (3,) else image
     return np.asarray(cv2.resize(cropped(grey, rows), size[::-1], interpolation=cv2.INTER_AREA))
 
 
@@ -73,7 +73,7 @@ class Gym(Environment):
     ) -> None:
         options: dict[str, Any] = {"render_mode": "rgb_array"} if pixels or render else {}
         self._envs = [gymnasium.make(spec, **options) for _ in seeds]
-        self._rng, self._game_seeds = np.random.default_rng(seeds), list(seeds)
+        self._rng, self._episode_seeds = np.random.default_rng(seeds), list(seeds)
         self._skip_frame, self._max_steps, self._pixels = skip_frame, max_steps or math.inf, pixels
         self._steps = [0] * len(seeds)
         space, actions = self._envs[0].observation_space, self._envs[0].action_space
@@ -84,33 +84,31 @@ class Gym(Environment):
         else:
             self.action_names = [f"action[{index}]" for index in range(spaces.flatdim(actions))]
             self.to_action = partial(_box_action, actions, np.array(self.action_bounds))
-        pictures = pixels or is_picture(space)
-        self.to_frame = (
-            partial(grey_frame, size=frame_size, rows=crop_rows) if pictures else partial(_flat_frame, space)
-        )
-        self.frame_shape = frame_size if pictures else (spaces.flatdim(space),)
-        self.frame_dtype = np.dtype(np.uint8 if pictures else np.float32)
+        images = pixels or is_image(space)
+        self.to_frame = partial(grey_frame, size=frame_size, rows=crop_rows) if images else partial(_flat_frame, space)
+        self.frame_shape = frame_size if images else (spaces.flatdim(space),)
+        self.frame_dtype = np.dtype(np.uint8 if images else np.float32)
 
-    def restart(self, index: int) -> np.ndarray:
-        self._game_seeds[index], self._steps[index] = int(self._rng.integers(2**31)), 0
-        return self._frame(index, self._envs[index].reset(seed=self._game_seeds[index])[0])
+    def reset(self, index: int) -> np.ndarray:
+        self._episode_seeds[index], self._steps[index] = int(self._rng.integers(2**31)), 0
+        return self._frame(index, self._envs[index].reset(seed=self._episode_seeds[index])[0])
 
     def step(self, actions: np.ndarray) -> Outcome:
         results = [self._step_one(index, self.to_action(action)) for index, action in enumerate(actions.tolist())]
         return Outcome(*map(np.array, zip(*results, strict=True)))
 
-    def bookmark(self, index: int) -> bytes:
-        return self._game_seeds[index].to_bytes(4)
+    def clone_state(self, index: int) -> bytes:
+        return self._episode_seeds[index].to_bytes(4)
 
-    def rewind(self, index: int, bookmark: bytes) -> None:
-        self._envs[index].reset(seed=int.from_bytes(bookmark))
+    def restore_state(self, index: int, start_state: bytes) -> None:
+        self._envs[index].reset(seed=int.from_bytes(start_state))
 
     def render(self, index: int) -> np.ndarray:
-        picture: Any = self._envs[index].render()
-        if np.ndim(picture) not in (2, 3):
-            raise BadInput("it draws no picture with render_mode='rgb_array'")
-        picture = np.asarray(picture, np.uint8)
-        return np.ascontiguousarray(picture[..., :3] if picture.ndim == 3 else picture)  # without any alpha
+        image: Any = self._envs[index].render()
+        if np.ndim(image) not in (2, 3):
+            raise BadInput("it draws no image with render_mode='rgb_array'")
+        image = np.asarray(image, np.uint8)
+        return np.ascontiguousarray(image[..., :3] if image.ndim == 3 else image)  # without any alpha
 
     def close(self) -> None:
         for env in self._envs:
@@ -126,8 +124,8 @@ class Gym(Environment):
         if not math.isfinite(total):
             raise FloatingPointError(f"the environment gave a reward of {total}, which is not finite")
         self._steps[index] += 1
-        game_over = terminated or truncated or self._steps[index] >= self._max_steps
-        return self._frame(index, observation), total, bool(terminated), bool(game_over)
+        done = terminated or truncated or self._steps[index] >= self._max_steps
+        return self._frame(index, observation), total, bool(terminated), bool(done)
 
     def _frame(self, index: int, observation: Any) -> np.ndarray:
         seen = self.render(index) if self._pixels else observation

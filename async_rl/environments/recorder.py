@@ -1,4 +1,4 @@
-"""Records whole games as they are played."""
+"""Records whole episodes as they are played."""
 
 import heapq
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from learners.environment import Environment, Outcome
 
 
 @dataclass
-class RecordedGame:
-    bookmark: bytes
+class RecordedEpisode:
+    start_state: bytes
     actions: list[int | list[float]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     observations: list[np.ndarray] = field(default_factory=list)  # none, or the first and one after each action
@@ -22,41 +22,41 @@ class RecordedGame:
 
 
 class Recorder(Environment):
-    """Wraps an environment, and hands each finished game to `keep`; with `best`, only one among the best so far."""
+    """Wraps an environment, and hands each finished episode to `keep`; with `best`, only one among the best so far."""
 
     def __init__(
-        self, inner: Environment, keep: Callable[[RecordedGame], None], observations: bool, best: int | None = None
+        self, inner: Environment, keep: Callable[[RecordedEpisode], None], observations: bool, best: int | None = None
     ) -> None:
         self._inner, self._keep, self._observations, self._best = inner, keep, observations, best
         self.num_envs, self.action_names, self.action_bounds = inner.num_envs, inner.action_names, inner.action_bounds
         self.frame_shape, self.frame_dtype = inner.frame_shape, inner.frame_dtype
-        self._games: dict[int, RecordedGame] = {}
+        self._episodes: dict[int, RecordedEpisode] = {}
         self._top_scores: list[float] = []
 
-    def restart(self, index: int) -> np.ndarray:
-        frame = self._inner.restart(index)
-        game = self._games[index] = RecordedGame(self._inner.bookmark(index))
-        if self._observations or not game.bookmark:  # a game that cannot be replayed has only these to show
-            game.observations.append(frame.copy())
+    def reset(self, index: int) -> np.ndarray:
+        frame = self._inner.reset(index)
+        episode = self._episodes[index] = RecordedEpisode(self._inner.clone_state(index))
+        if self._observations or not episode.start_state:  # an episode that cannot be replayed has only these to show
+            episode.observations.append(frame.copy())
         return frame
 
     def step(self, actions: np.ndarray) -> Outcome:
         outcome = self._inner.step(actions)
         self.preprocessing_seconds = self._inner.preprocessing_seconds
-        for index, game in self._games.items():
-            game.actions.append(actions[index].tolist())
-            game.rewards.append(float(outcome.rewards[index]))
-            if game.observations:
-                game.observations.append(outcome.frames[index].copy())
-            if outcome.game_over[index] and self._is_worth_keeping(game.score):
-                self._keep(game)
+        for index, episode in self._episodes.items():
+            episode.actions.append(actions[index].tolist())
+            episode.rewards.append(float(outcome.rewards[index]))
+            if episode.observations:
+                episode.observations.append(outcome.frames[index].copy())
+            if outcome.done[index] and self._is_worth_keeping(episode.score):
+                self._keep(episode)
         return outcome
 
-    def bookmark(self, index: int) -> bytes:
-        return self._games[index].bookmark
+    def clone_state(self, index: int) -> bytes:
+        return self._episodes[index].start_state
 
-    def rewind(self, index: int, bookmark: bytes) -> None:
-        self._inner.rewind(index, bookmark)
+    def restore_state(self, index: int, start_state: bytes) -> None:
+        self._inner.restore_state(index, start_state)
 
     def render(self, index: int) -> np.ndarray:
         return self._inner.render(index)

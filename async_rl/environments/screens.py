@@ -108,7 +108,7 @@ def _resize(
             last_changed[y], last_unlike[y] = newest, unlike
         for y in range(len(frame)):
             top, bottom = np.int64(rows[0, max(y - 1, 0)]), rows[-1, y]
-            if y and last_unlike[bottom] <= top:  # the same picture lies under this row and the last
+            if y and last_unlike[bottom] <= top:  # the same image lies under this row and the last
                 for x in range(frame.shape[1]):
                     frame[y, x] = frame[y - 1, x]
             elif last_changed[bottom] >= top:
@@ -124,10 +124,10 @@ def _coverage(source: int, target: int) -> Coverage:
     return pixels.clip(max=source - 1).astype(np.uint64), (overlaps * target / source).astype(np.float32)
 
 
-def cropped(picture: np.ndarray, rows: tuple[int, int] | None) -> np.ndarray:
-    if rows and not rows[0] < rows[1] <= len(picture):
-        raise BadInput(f"crop_rows should be [from, to] within the picture's {len(picture)} rows, not {list(rows)}")
-    return picture[slice(*rows)] if rows else picture
+def cropped(image: np.ndarray, rows: tuple[int, int] | None) -> np.ndarray:
+    if rows and not rows[0] < rows[1] <= len(image):
+        raise BadInput(f"crop_rows should be [from, to] within the image's {len(image)} rows, not {list(rows)}")
+    return image[slice(*rows)] if rows else image
 
 
 class ChangingFrames:

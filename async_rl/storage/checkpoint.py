@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from async_rl.building import Interface, build_module
+from async_rl.building import EnvSpec, build_module
 from async_rl.config.schema import Config
 from async_rl.config.validation import validate
 from async_rl.errors import BadInput
@@ -23,7 +23,7 @@ FORMAT, FORMAT_VERSION = "async-rl", 1
 @dataclass(frozen=True)
 class Checkpoint:
     config: Config
-    interface: Interface
+    spec: EnvSpec
     network: dict[str, Any]  # `SharedNetwork.state_dict()`
     progress: Progress
 
@@ -32,7 +32,7 @@ class Checkpoint:
         return all(bool(tensor.isfinite().all()) for group in groups for tensor in group.values())
 
     def module(self) -> Network:
-        module = build_module(self.config, self.interface)
+        module = build_module(self.config, self.spec)
         try:
             module.load_state_dict(self.network["weights"])
         except RuntimeError as error:
@@ -45,9 +45,9 @@ class Checkpoint:
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
             "config": self.config.model_dump(mode="json") | {"run_dir": None},  # checkpoints get moved and shared
-            "interface": asdict(self.interface),
+            "interface": asdict(self.spec),
             "network": self.network,
-            "progress": asdict(self.progress),
+            "progress": self.progress.to_dict(),
         }
         buffer = io.BytesIO()
         torch.save(contents, buffer)
@@ -66,8 +66,8 @@ class Checkpoint:
         if unknown := sorted(set(contents.get("config", ())) - set(Config.model_fields)):
             raise BadInput(f"{path} has the config key {unknown[0]}, newer than this program; upgrade async-rl")
         try:
-            interface, progress = Interface(**contents["interface"]), Progress(**contents["progress"])
-            return Checkpoint(validate(contents["config"]), interface, dict(contents["network"]), progress)
+            spec, progress = EnvSpec(**contents["interface"]), Progress.from_dict(contents["progress"])
+            return Checkpoint(validate(contents["config"]), spec, dict(contents["network"]), progress)
         except (KeyError, TypeError, ValueError) as error:
             raise BadInput(f"{path} is a damaged checkpoint: {str(error).splitlines()[0]}") from error
 

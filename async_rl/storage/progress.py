@@ -1,6 +1,6 @@
 """How far a run has come: all that a resume needs beside the network and the config."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -11,7 +11,7 @@ SCORE_WINDOW = 20
 class Progress:
     steps: int = 0
     seconds: float = 0.0  # with start-up
-    games: int = 0  # rows in episodes.csv
+    episodes: int = 0  # rows in episodes.csv
     recent_scores: list[float] = field(default_factory=list)
     best_score: float | None = None  # the highest mean of a full window
     timed_steps: int = 0  # these two leave start-up out
@@ -21,9 +21,17 @@ class Progress:
     lag_count: int = 0
     learners: dict[int, dict[str, Any]] = field(default_factory=dict)  # each one's `state_dict()`
 
+    def to_dict(self) -> dict[str, Any]:
+        """As a checkpoint stores it."""
+        return {"games" if name == "episodes" else name: value for name, value in asdict(self).items()}
+
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "Progress":
+        return Progress(**{"episodes" if name == "games" else name: value for name, value in stored.items()})
+
     @property
     def score(self) -> float | None:
-        """The mean of the last 20 games that count, or of as many as there are."""
+        """The mean of the last 20 episodes that count, or of as many as there are."""
         return fmean(self.recent_scores) if self.recent_scores else None
 
     @property
@@ -50,7 +58,7 @@ class Progress:
         return target is not None and self.has_full_window and fmean(self.recent_scores) >= target
 
     def add_score(self, score: float) -> bool:
-        """Counts a game. True if that makes a new best."""
+        """Counts an episode. True if that makes a new best."""
         self.recent_scores = [*self.recent_scores, score][-SCORE_WINDOW:]
         is_best = self.has_full_window and (self.best_score is None or fmean(self.recent_scores) > self.best_score)
         if is_best:

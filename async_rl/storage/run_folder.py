@@ -25,7 +25,7 @@ class RunFolder:
         self.path = user_path(path)
         self.config, self.summary = self.path / "config.yaml", self.path / "summary.json"
         self.episodes, self.evaluations = self.path / "episodes.csv", self.path / "evaluations.csv"
-        self.games, self.difference = self.path / "games", self.path / "emulator_difference.npz"
+        self.recordings, self.difference = self.path / "games", self.path / "emulator_difference.npz"
         self.latest, self.best = self.path / "checkpoints/latest.pt", self.path / "checkpoints/best.pt"
 
     @staticmethod

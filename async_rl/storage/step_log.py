@@ -7,7 +7,7 @@ from typing import Any
 
 from async_rl.storage.atomic import write_atomically
 
-GAME_COLUMNS = ("step", "seconds", "learner", "score", "length", "epsilon", "floor")
+EPISODE_COLUMNS = ("step", "seconds", "learner", "score", "length", "epsilon", "floor")
 
 
 class StepLog:

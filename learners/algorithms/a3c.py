@@ -18,10 +18,10 @@ class A3C(Algorithm):
     keys = frozenset({"entropy_weight", "value_weight", "gae_lambda", "lstm"})
 
     def losses(self, rollout: Rollout) -> Iterator[Tensor]:
-        preferences, values = self.network.unroll(rollout.states[:-1], rollout.game_over)
+        preferences, values = self.network.unroll(rollout.states[:-1], rollout.dones)
         policy = self.policy(preferences)
         returns = self.returns(rollout, values)
-        actor_loss = policy_gradient_loss(policy.log_chances(rollout.actions), advantages=returns - values)
+        actor_loss = policy_gradient_loss(policy.log_prob(rollout.actions), advantages=returns - values)
         yield self.combine(actor_loss, value_loss(values, returns), policy.entropy())
 
     def policy(self, preferences: Tensor) -> Stochastic:

@@ -24,7 +24,7 @@ class APPO(A3C):
 
     def losses(self, rollout: Rollout) -> Iterator[Tensor]:
         old_preferences, old_values = map(torch.stack, zip(*self._acted, strict=True))
-        old_log_chances = self.policy(old_preferences).log_chances(rollout.actions).flatten()
+        old_log_probs = self.policy(old_preferences).log_prob(rollout.actions).flatten()
         returns = self.returns(rollout, old_values).flatten()
         advantages = returns - old_values.flatten()
         if self.settings.normalise_advantages:
@@ -36,6 +36,6 @@ class APPO(A3C):
                 rows = torch.from_numpy(batch)
                 preferences, values = self.network(states[batch])
                 policy = self.policy(preferences)
-                log_ratios = policy.log_chances(actions[rows]) - old_log_chances[rows]
+                log_ratios = policy.log_prob(actions[rows]) - old_log_probs[rows]
                 actor_loss = clipped_surrogate_loss(log_ratios, advantages[rows], self.settings.clip_range)
                 yield self.combine(actor_loss, value_loss(values, returns[rows]), policy.entropy())

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from learners.env_runner import Step
 from learners.exploration import Exploration
-from learners.games import Step
 from learners.meter import Meter
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
@@ -55,9 +55,9 @@ class Algorithm(ABC):
 
     def record(self, rollout: Rollout, t: int, step: Step) -> None:
         """Called when step t is in the rollout."""
-        if step.final_states is not None and any(game.truncated for game in step.finished):
-            # A time limit is no death: the game would have gone on, so its last state keeps its value.
-            is_cut = torch.from_numpy(step.game_over & ~step.terminal)
+        if step.final_states is not None and any(episode.truncated for episode in step.finished):
+            # A time limit is no death: the episode would have gone on, so its last state keeps its value.
+            is_cut = torch.from_numpy(step.done & ~step.terminal)
             with torch.no_grad():
                 rollout.rewards[t] += self.settings.discount * self.bootstrap(step.final_states) * is_cut
 

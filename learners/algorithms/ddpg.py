@@ -6,17 +6,17 @@ import numpy as np
 from torch import Tensor
 
 from learners.algorithms.base import Loss
-from learners.algorithms.replaying import ActorCriticMethod
+from learners.algorithms.off_policy import OffPolicyActorCritic
+from learners.env_runner import Step
 from learners.exploration import ActionNoise
-from learners.games import Step
 from learners.replay import Batch
 from learners.rollout import Rollout
 from networks.policies import Deterministic, normal_like
 
 
-class DDPG(ActorCriticMethod):
+class DDPG(OffPolicyActorCritic):
     head = "deterministic"
-    keys = ActorCriticMethod.keys | {"action_noise", "action_noise_std"}
+    keys = OffPolicyActorCritic.keys | {"action_noise", "action_noise_std"}
 
     def setup(self) -> None:
         super().setup()
@@ -28,7 +28,7 @@ class DDPG(ActorCriticMethod):
 
     def record(self, rollout: Rollout, t: int, step: Step) -> None:
         super().record(rollout, t, step)
-        self._noise.forget(step.game_over)
+        self._noise.reset_state(step.done)
 
     def update(self, batch: Batch) -> Iterator[Loss]:
         features = self.network.features(batch.states)
@@ -42,10 +42,10 @@ class DDPG(ActorCriticMethod):
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
         features = self.target.network.features(states)
-        return self.lagging.q(features, self.target_actions(features)).amin(0)
+        return self.target_head.q(features, self.target_actions(features)).amin(0)
 
     def target_actions(self, features: Tensor) -> Tensor:
-        return Deterministic(self.lagging.actor(features)).best()
+        return Deterministic(self.target_head.actor(features)).best()
 
 
 class TD3(DDPG):

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from learners.algorithms.base import Loss
-from learners.algorithms.replaying import ReplayMethod
+from learners.algorithms.off_policy import OffPolicyAlgorithm
 from learners.augmentation import shifted_rows
 from learners.losses import histogram_loss, huber_loss, value_loss
 from learners.replay import Batch
@@ -16,9 +16,9 @@ from networks.heads import HistogramHead
 _LEAST_ERROR = 1e-4  # so that every step can still be drawn
 
 
-class DQN(ReplayMethod):
+class DQN(OffPolicyAlgorithm):
     head = "q"
-    keys = ReplayMethod.keys | {"double_q", "dueling", "noisy", "q_loss", "q_bins", "q_range", "max_row_shift"}
+    keys = OffPolicyAlgorithm.keys | {"double_q", "dueling", "noisy", "q_loss", "q_bins", "q_range", "max_row_shift"}
     keys |= {"prioritised_replay", "priority_exponent", "importance_exponent"}
 
     def update(self, batch: Batch) -> Iterator[Loss]:

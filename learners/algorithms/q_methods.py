@@ -18,7 +18,7 @@ from learners.rollout import Rollout
 from networks.local import LocalNetwork
 
 
-class QMethod(Algorithm):
+class AsyncQLearning(Algorithm):
     head = "q"
     keys = Target.keys | {"double_q", "dueling"}
 
@@ -29,7 +29,7 @@ class QMethod(Algorithm):
         self.target.update(step)
 
     def losses(self, rollout: Rollout) -> Iterator[Tensor]:
-        q = self.network.unroll(rollout.states[:-1], rollout.game_over).preferences
+        q = self.network.unroll(rollout.states[:-1], rollout.dones).preferences
         with torch.no_grad():
             returns = self.returns(rollout, q)
         q_taken = taken(q, rollout.actions)
@@ -53,13 +53,13 @@ class QMethod(Algorithm):
         return greedy_values(next_q, self.next_q(self.network, rollout, q) if self.settings.double_q else next_q)
 
 
-class OneStepQ(QMethod):
+class OneStepQ(AsyncQLearning):
     def returns(self, rollout: Rollout, q: Tensor) -> Tensor:
         return one_step_returns(rollout.rewards, rollout.discounts, self.next_values(rollout, q))
 
 
-class NStepQ(QMethod):
-    keys = QMethod.keys | {"q_lambda"}
+class NStepQ(AsyncQLearning):
+    keys = AsyncQLearning.keys | {"q_lambda"}
 
     def returns(self, rollout: Rollout, q: Tensor) -> Tensor:
         if self.settings.q_lambda == 1:  # only the last state's value counts, which saves evaluating the others
@@ -67,21 +67,21 @@ class NStepQ(QMethod):
         return lambda_returns(rollout.rewards, rollout.discounts, self.next_values(rollout, q), self.settings.q_lambda)
 
 
-class OneStepSarsa(QMethod):
-    keys = QMethod.keys - {"double_q"}
+class OneStepSarsa(AsyncQLearning):
+    keys = AsyncQLearning.keys - {"double_q"}
 
     def setup(self) -> None:
         super().setup()
-        self._promised: np.ndarray | None = None
+        self._next_actions: np.ndarray | None = None
 
     def act(self, rollout: Rollout, t: int) -> np.ndarray:
         actions = super().act(rollout, t)
-        return self._promised if t == 0 and self._promised is not None else actions
+        return self._next_actions if t == 0 and self._next_actions is not None else actions
 
     def returns(self, rollout: Rollout, q: Tensor) -> Tensor:
         # The last step's return needs the action after it, so that is chosen now and opens the next rollout.
-        self._promised = self.choose(self.network(rollout.states[-1]).preferences)
-        next_actions = torch.cat([rollout.actions[1:], torch.from_numpy(self._promised)[None]])
+        self._next_actions = self.choose(self.network(rollout.states[-1]).preferences)
+        next_actions = torch.cat([rollout.actions[1:], torch.from_numpy(self._next_actions)[None]])
         next_values = taken(self.next_q(self.target.network, rollout, q), next_actions)
         return one_step_returns(rollout.rewards, rollout.discounts, next_values)
 

@@ -6,15 +6,15 @@ import numpy as np
 from torch import Tensor
 
 from learners.algorithms.base import Loss
-from learners.algorithms.replaying import ActorCriticMethod
+from learners.algorithms.off_policy import OffPolicyActorCritic
 from learners.losses import temperature_loss
 from learners.replay import Batch
 from networks.policies import SquashedGaussian
 
 
-class SAC(ActorCriticMethod):
+class SAC(OffPolicyActorCritic):
     head = "squashed_gaussian"
-    keys = ActorCriticMethod.keys | {"target_entropy"}
+    keys = OffPolicyActorCritic.keys | {"target_entropy"}
 
     def setup(self) -> None:
         super().setup()
@@ -31,15 +31,15 @@ class SAC(ActorCriticMethod):
         yield self.critic_loss(batch, features)
 
         features = features.detach()
-        actions, log_chances = self._sample(features)
-        self.meter.note(entropy=-log_chances, temperature=self.temperature)
-        yield Loss(self.temperature * log_chances - self.online.q(features, actions).amin(0), "actor")
-        yield Loss(temperature_loss(self._log_temperature, log_chances, self._target_entropy), "temperature")
+        actions, log_probs = self._sample(features)
+        self.meter.note(entropy=-log_probs, temperature=self.temperature)
+        yield Loss(self.temperature * log_probs - self.online.q(features, actions).amin(0), "actor")
+        yield Loss(temperature_loss(self._log_temperature, log_probs, self._target_entropy), "temperature")
         self.target.update(self.step)
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
-        actions, log_chances = self._sample(self.network.features(states))
-        return self.lagging.q(self.target.network.features(states), actions).amin(0) - self.temperature * log_chances
+        actions, log_probs = self._sample(self.network.features(states))
+        return self.target_head.q(self.target.network.features(states), actions).amin(0) - self.temperature * log_probs
 
     def _sample(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        return SquashedGaussian(self.online.actor(features)).sample_with_log_chances(self.rng)
+        return SquashedGaussian(self.online.actor(features)).sample_with_log_prob(self.rng)

@@ -23,7 +23,7 @@ class Target:
     def update(self, step: int) -> None:
         """Call this once for each update, with the global counter."""
         if self._settings.target_tau:
-            self._shared.blend_target(self._settings.target_tau)
+            self._shared.polyak_update(self._settings.target_tau)
             self.network.pull()
         elif self._settings.target_update_steps:
             self._shared.sync_target(step, self._settings.target_update_steps)

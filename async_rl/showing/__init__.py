@@ -1,1 +1,0 @@
-"""Pictures for people: games on screen or video, and learning curves."""

@@ -1,0 +1,65 @@
+"""What a host runs: one learner, from making its environments to reporting its failure."""
+
+import pickle
+import traceback
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+
+from async_rl import plugins
+from async_rl.config.resolve import algorithm_class
+from async_rl.config.schema import Config
+from async_rl.emulator.difference import Difference
+from async_rl.environments.compiled import Oversight
+from async_rl.environments.factory import EnvironmentFactory
+from async_rl.environments.recorder import RecordedEpisode, Recorder
+from async_rl.training.global_dict import GlobalDict, RunState
+from async_rl.training.messages import Differed, Failure, Recorded
+from learners.learner import Learner
+from networks.local import use_one_core
+from networks.shared import SharedNetwork
+
+
+class Job:
+    def __init__(self, config: Config, network: SharedNetwork, run_state: RunState, parts: bytes | None = None) -> None:
+        """`parts` are those of a job on another machine."""
+        self.config, self.network, self.run_state = config, network, run_state
+        # With cloudpickle, what a script or notebook defines reaches processes that never run that script.
+        self.parts = parts or cloudpickle.dumps((EnvironmentFactory(config), algorithm_class(config.algorithm)))
+
+    def run(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
+        try:
+            self._learn(index, state, launcher)
+        except BaseException as error:
+            diverged = isinstance(error, FloatingPointError)
+            summary = str(error) if diverged else f"{type(error).__name__}: {error}"
+            frames = "" if diverged else "".join(traceback.format_tb(error.__traceback__))
+            with suppress(OSError):  # the launcher may be gone
+                launcher.send(Failure(index, summary, frames, diverged))
+
+    def _learn(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
+        config = self.config
+        use_one_core()
+        plugins.import_sources(config.env, config.network, config.algorithm)
+        make_environments, algorithm = pickle.loads(self.parts)
+        seed = (config.seed, index, state["steps"] if state else 0)
+
+        def report(difference: Difference) -> None:
+            self.run_state.note_difference()
+            launcher.send(Differed(index, difference))
+
+        threads = config.num_learners if config.backend == "thread" else 1
+        oversight = Oversight(report, self.run_state.emulators_differ, threads)
+        envs = make_environments(config.envs_per_learner, seed, oversight=oversight)
+        if config.record_best_games:
+
+            def send(episode: RecordedEpisode) -> None:
+                launcher.send(Recorded(self.run_state.counter.total(), episode))
+
+            envs = Recorder(envs, send, config.record_observations, best=config.record_best_games)
+        with closing(envs):
+            global_dict = GlobalDict(self.run_state, index, launcher.send)
+            keywords = config.learner_keywords()
+            Learner(envs, self.network, global_dict, algorithm=algorithm, index=index, state=state, **keywords).run()

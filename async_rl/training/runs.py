@@ -1,0 +1,132 @@
+"""Starting a run, and going on with one."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from async_rl import ray_cluster
+from async_rl.building import EnvSpec, new_module, share, trial_environment
+from async_rl.config.resolve import algorithm_class, amend
+from async_rl.config.schema import AGENT_KEYS, NETWORK_KEYS, Config
+from async_rl.errors import BadInput, about_key
+from async_rl.storage.checkpoint import Checkpoint
+from async_rl.storage.progress import Progress
+from async_rl.storage.run_folder import RunFolder, checkpoint_path
+from async_rl.training.display import clock, number
+from async_rl.training.emulation import compile_emulator
+from async_rl.training.launcher import Launch, Launcher
+from async_rl.training.resources import check_resources
+from networks.network import Network
+from networks.shared import SharedNetwork
+
+_FINAL_EPSILON_KEYS = ("epsilon_annealing_choices", "epsilon_annealing_probabilities")
+_EMULATORS = {"compiled": " on the compiled emulator", "ale": " on ale-py", None: ""}
+_ENDINGS = {"target_reached": "Reached the target", "finished": "Finished", "interrupted": "Interrupted"}
+
+
+def start_run(config: Config, launch: Launch) -> dict[str, Any]:
+    compile_emulator(config, launch.interrupts, launch.quiet)
+    module, spec = new_module(config)
+    _check_machines(config, spec)
+    if config.warm_start is not None:
+        with about_key("warm_start"):
+            _warm_start(module, config, spec, Checkpoint.load(checkpoint_path(config.warm_start)))
+    network = share(config, module)
+    folder = RunFolder.for_new_run(config)
+    with folder.claimed(fresh=True):
+        return _launch(folder, config, spec, network, Progress(), launch)
+
+
+def resume_run(run: str | Path, overrides: Mapping[str, Any], launch: Launch) -> dict[str, Any]:
+    """Goes on in the run's own folder from its latest checkpoint. From any other, it goes on in a new folder."""
+    path = checkpoint_path(run, latest=True)
+    checkpoint = Checkpoint.load(path)
+    config = amend(checkpoint.config, {"run_dir": None, **overrides}, fixed=(*AGENT_KEYS, "optimizer"))
+    _check_changes(checkpoint, config)
+    compile_emulator(config, launch.interrupts, launch.quiet)
+    with trial_environment(config) as environment:
+        checkpoint.spec.check(environment, config.env)
+    _check_machines(config, checkpoint.spec)
+    network = share(config, checkpoint.module())
+    network.load_state_dict(checkpoint.network)
+
+    progress, folder = checkpoint.progress, RunFolder.around(path)
+    if any(getattr(config, key) != getattr(checkpoint.config, key) for key in _FINAL_EPSILON_KEYS):
+        progress.learners = {index: state | {"floors": []} for index, state in progress.learners.items()}
+    is_latest = folder.latest.exists() and folder.latest.samefile(path)
+    in_place = is_latest and (config.run_dir is None or Path(config.run_dir).resolve() == folder.path)
+    difference = folder.difference
+    if not in_place:
+        folder, progress.best_score = RunFolder.for_new_run(config), None  # the best weights stay behind
+    with folder.claimed(fresh=not in_place):
+        if not in_place and difference.exists():  # it keeps the run on ale-py
+            shutil.copy(difference, folder.difference)
+        return _launch(folder, config, checkpoint.spec, network, progress, launch)
+
+
+def _check_machines(config: Config, spec: EnvSpec) -> None:
+    if config.backend == "ray":
+        ray_cluster.connect(config.ray_address)  # each node checks its own resources
+    else:
+        check_resources(config, spec, config.num_learners)
+
+
+def _check_changes(checkpoint: Checkpoint, config: Config) -> None:
+    if config.wants_target_network != checkpoint.config.wants_target_network:
+        raise BadInput("target_update_steps, target_tau: a resumed run cannot gain or lose its target network")
+    for key, spent in (("total_steps", checkpoint.progress.steps), ("max_seconds", checkpoint.progress.seconds)):
+        budget = getattr(config, key)
+        if budget not in (None, getattr(checkpoint.config, key)) and budget <= spent:
+            raise BadInput(f"{key}: counts from the run's first start, and {spent:,.0f} are spent already")
+
+
+def _launch(
+    folder: RunFolder,
+    config: Config,
+    spec: EnvSpec,
+    network: SharedNetwork,
+    progress: Progress,
+    launch: Launch,
+) -> dict[str, Any]:
+    config = config.model_copy(update={"run_dir": str(folder.path.resolve())})
+    launcher = Launcher(folder, config, spec, network, progress, launch)
+    say, first_step = launcher.display.say, progress.steps
+    learners = f"{config.num_learners} {config.backend} learner{'s' * (config.num_learners > 1)}"
+    environments = f"{config.envs_per_learner} environments{_EMULATORS[launcher.emulator]}"
+    say(f"{config.algorithm} on {config.env}: {learners} × {environments}, in {folder.path}")
+    if launcher.why_not_compiled:
+        say(f"It is slower on ale-py, but {launcher.why_not_compiled}")
+    if launcher.emulator == "ale" and config.backend == "thread" and config.num_learners > 1:
+        launcher.display.warn("ale-py holds the GIL, so threads take turns to emulate; backend=process is faster")
+    if first_step:
+        say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
+    if "min_replay_size" in algorithm_class(config.algorithm).keys and config.min_replay_size:
+        say(f"Learning begins once replay is filled, at step {first_step + config.min_replay_size:,}")
+    summary = launcher.run()
+    # There is no speed if the run ended before all its learners had started.
+    speed = f", at {summary['steps_per_second']:,.0f} steps/s" if summary["steps_per_second"] else ""
+    say(
+        f"{_ENDINGS[summary['status']]} after {summary['steps']:,} steps and {clock(summary['seconds'])},"
+        f" with a score of {number(summary['score'])}{speed}"
+    )
+    if first_step and summary["steps"] == first_step and summary["status"] != "interrupted":
+        say("There was nothing left to do: give a larger total_steps, max_seconds or target_score")
+    return summary
+
+
+def _warm_start(module: Network, config: Config, spec: EnvSpec, source: Checkpoint) -> None:
+    """Takes the source's weights, but its head only if that means the same, and its background only for its game."""
+    theirs, ours = source.network["weights"], module.state_dict()
+    same_head = spec.action_names == source.spec.action_names and repr(module.head) == repr(source.module().head)
+    if not same_head and not any(each.requires_grad for each in module.torso.parameters()):
+        raise BadInput(f"its head is for other actions or another algorithm, and {config.network} has no other weights")
+    for name in sorted({*ours, *theirs}):
+        if (name.startswith("head.") and not same_head) or (
+            name.endswith(".background") and config.env != source.config.env
+        ):
+            continue
+        if name not in ours or name not in theirs or ours[name].shape != theirs[name].shape:
+            keys = [key for key in NETWORK_KEYS if getattr(config, key) != getattr(source.config, key)]
+            raise BadInput(f"its weights do not fit at {name}; the runs differ in {', '.join(keys) or 'env'}")
+        ours[name].copy_(theirs[name])

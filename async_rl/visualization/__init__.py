@@ -1,0 +1,1 @@
+"""Images for people: episodes on screen or video, and learning curves."""

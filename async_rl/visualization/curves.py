@@ -1,0 +1,107 @@
+"""Reads learning curves from run folders, and groups the runs that differ only in their seed."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from async_rl.config.files import read_file
+from async_rl.config.schema import Config
+from async_rl.config.validation import validate
+from async_rl.errors import BadInput, nearest
+from async_rl.paths import user_path
+from async_rl.storage.progress import SCORE_WINDOW
+from async_rl.storage.run_folder import RunFolder
+
+# These say when a run stops and what it keeps, not how it learns.
+_BOOKKEEPING = {
+    "seed",
+    "run_dir",
+    "max_seconds",
+    "target_score",
+    "checkpoint_every_seconds",
+    "eval_every_steps",
+    "eval_episodes",
+    "record_best_games",
+    "record_observations",
+    "hang_seconds",
+    "max_restarts",
+    "ray_address",
+}
+
+
+class Curve(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+
+
+class Run:
+    def __init__(self, path: str | Path) -> None:
+        path = user_path(path)
+        self.folder = RunFolder.around(path) if path.is_file() else RunFolder(path)
+        if not (self.folder.config.is_file() and self.folder.episodes.is_file()):
+            raise BadInput(f"{path} is not a run folder: it has no config.yaml and episodes.csv")
+        self.config = validate(read_file(self.folder.config))
+        try:
+            with self.folder.episodes.open(encoding="utf-8-sig", newline="") as file:
+                rows = [row for row in csv.DictReader(file) if None not in row.values()]  # the last may be half written
+            episodes = [(row["step"], row["seconds"], row["score"], row["floor"] or 0) for row in rows if row["step"]]
+            self._steps, self._seconds, self._scores, self._final_epsilons = np.array(episodes, float).reshape(-1, 4).T
+        except (KeyError, ValueError, csv.Error) as error:
+            raise BadInput(f"{self.folder.episodes} is not as a run writes it: {error!r}") from error
+
+    def curve(self, metric: str, by_time: bool) -> Curve:
+        """Empty if the run has no such metric."""
+        steps, values = self._recent_scores() if metric == "score" else self._charted(metric)
+        return Curve(np.interp(steps, [0, *self._steps], [0, *self._seconds]) if by_time else steps, values)
+
+    def metrics(self) -> dict[str, str]:
+        return {tag.rpartition("/")[2]: tag for tag in self._events().Tags()["scalars"]}
+
+    def _recent_scores(self) -> Curve:
+        """The run's own score after each episode: the mean of the last 20 that count."""
+        counts = np.array([self.config.counts_towards_score(each) for each in self._final_epsilons], bool)
+        totals = np.cumsum([0, *self._scores[counts]])
+        ends = np.arange(1, len(totals))
+        starts = np.maximum(ends - SCORE_WINDOW, 0)
+        return Curve(self._steps[counts], (totals[ends] - totals[starts]) / (ends - starts))
+
+    def _charted(self, metric: str) -> Curve:
+        tag = self.metrics().get(metric)
+        points = self._events().Scalars(tag) if tag else []
+        return Curve(np.array([point.step for point in points]), np.array([point.value for point in points]))
+
+    def _events(self) -> Any:
+        return EventAccumulator(str(self.folder.path), size_guidance={"scalars": 0}).Reload()
+
+
+def check_metrics(runs: Sequence[Run], metrics: Sequence[str]) -> None:
+    for metric in set(metrics) - {"score"}:
+        known = sorted({"score", *(name for run in runs for name in run.metrics())})
+        if metric not in known:
+            raise BadInput(f"--metric: these runs have no {metric}{nearest(metric, known) or f', but {known}'}")
+
+
+def grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """The runs by label, whatever their environment.
+
+    A label has the keys that differ within an environment, less those that only follow from the algorithm or the count.
+    """
+
+    def differing(keys: Iterable[str], among_runs_alike_in: Sequence[str]) -> list[str]:
+        families = defaultdict(list)
+        for run in runs:
+            families[tuple(getattr(run.config, key) for key in among_runs_alike_in)].append(run.config)
+        return [key for key in keys if any(len({getattr(c, key) for c in each}) > 1 for each in families.values())]
+
+    leading = ["algorithm", "num_learners"]
+    others = [key for key in Config.model_fields if key not in _BOOKKEEPING]
+    shown = differing(leading, ["env"]) + differing(others, ["env", *leading])
+    groups = defaultdict(list)
+    for run in runs:
+        groups[", ".join(f"{key}={getattr(run.config, key)}" for key in shown) or run.config.algorithm].append(run)
+    return groups
