@@ -10,6 +10,9 @@ from typing import Any
 
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
+from learners.algorithms import ALGORITHMS
+from learners.algorithms.base import Algorithm
+from learners.algorithms.borrowing import completed
 
 
 def is_plugin(name: str) -> bool:
@@ -54,6 +57,15 @@ def load(name: str) -> Any:
         hint = f"; for a file of your own write {source}.py:{attribute}" if source in ("networks", "learners") else ""
         raise BadInput(f"{source} has no class or function {attribute}{hint}")
     return getattr(module, attribute)
+
+
+def algorithm_class(name: str) -> type[Algorithm]:
+    if not is_plugin(name):
+        return ALGORITHMS[name]
+    found = load(name)
+    if not (isinstance(found, type) and issubclass(found, Algorithm)):
+        raise BadInput(f"{name} is no subclass of async_rl.Algorithm")
+    return completed(found)
 
 
 def _import_file(path: Path) -> ModuleType:

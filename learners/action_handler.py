@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-Schedule = tuple[float, float, int]  # (start, floor, n): n evenly spaced values of epsilon
+Schedule = tuple[float, float, int]  # (start, final, n): n evenly spaced values of epsilon
 
 
 class ActionPolicy(Enum):
@@ -16,7 +16,7 @@ class ActionPolicy(Enum):
 
 
 class ActionHandler:
-    """Chooses actions from their values, with an epsilon that anneals to a floor.
+    """Chooses actions from their values, with an epsilon that anneals to a final value.
 
     Make one as `ActionHandler(schedule, policy=ActionPolicy.eGreedy, actions=None)` or as
     `ActionHandler(num_actions, schedule)`. An *index* counts the network's outputs from 0; an *id* is the

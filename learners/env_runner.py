@@ -20,7 +20,7 @@ class Step(NamedTuple):
     terminal: np.ndarray
     done: np.ndarray
     finished: list[FinishedEpisode]
-    final_states: np.ndarray | None  # if any episode finished, every environment's state before the restarts
+    final_states: np.ndarray | None  # if any episode finished, every environment's state before the resets
 
 
 class EnvRunner:

@@ -1,36 +1,77 @@
-"""Exploration for a learner's batch of environments."""
+"""ε-greedy exploration for a learner's environments."""
+
+import math
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from learners.action_handler import ActionHandler
-from learners.settings import LearnerSettings
+from networks.field_types import ANY_CASE, Count, Fraction
+from networks.settings import OnlyFor, Settings, Unused
 
 _EXPONENTIAL_FALL = 0.01  # how much slower epsilon falls at the end of its schedule than at the start
-_PULL_TO_ZERO = 0.15  # θ of Lillicrap et al. 2016
+_EPSILON = Unused(lambda values, _: not values["random_policy"], "on {algorithm} without random_policy")
+
+
+class ExplorationSettings(Settings):
+    """ε-greedy exploration"""
+
+    random_policy: Annotated[bool, OnlyFor("discrete")] = False
+    """Explore ε-greedily, through an ActionHandler for each environment, or act by the network alone."""
+    epsilon_annealing_start: Annotated[Fraction, _EPSILON] = 1
+    """Epsilon at step 0."""
+    epsilon_annealing_choices: Annotated[tuple[Fraction, ...], Field(min_length=1), _EPSILON] = (0.1, 0.01, 0.5)
+    """The final epsilons. Each environment draws one."""
+    epsilon_annealing_probabilities: Annotated[tuple[Fraction, ...], _EPSILON] = (0.4, 0.3, 0.3)
+    """The probability of each final epsilon."""
+    epsilon_annealing_steps: Annotated[Count, _EPSILON] = 1_000_000
+    """Steps until epsilon has its final value."""
+    epsilon_annealing_shape: Annotated[Literal["linear", "exponential"], ANY_CASE, _EPSILON] = "linear"
+    """`linear`, or `exponential`: nine tenths of the way down after half the steps."""
+    global_epsilon_annealing: Annotated[bool, _EPSILON] = True
+    """Anneal by the steps of all learners, or by each learner's own."""
+
+    @model_validator(mode="after")
+    def _check_final_epsilons(self) -> Self:
+        probabilities, choices = self.epsilon_annealing_probabilities, self.epsilon_annealing_choices
+        if len(probabilities) != len(choices):
+            raise ValueError(
+                f"epsilon_annealing_probabilities: has {len(probabilities)} entries,"
+                f" but epsilon_annealing_choices has {len(choices)}"
+            )
+        if not math.isclose(sum(probabilities), 1, abs_tol=1e-3):
+            raise ValueError(f"epsilon_annealing_probabilities: should sum to 1, not {sum(probabilities):g}")
+        return self
+
+    @property
+    def lowest_final_epsilon(self) -> float:
+        pairs = zip(self.epsilon_annealing_choices, self.epsilon_annealing_probabilities, strict=True)
+        return min(epsilon for epsilon, probability in pairs if probability > 0)
 
 
 def draw_final_epsilons(
-    settings: LearnerSettings, count: int, rng: np.random.Generator, first_learner: bool
+    settings: ExplorationSettings, count: int, rng: np.random.Generator, first_learner: bool
 ) -> list[float]:
-    probabilities = np.array(settings.epsilon_annealing_probabilities)
-    floors: list[float] = rng.choice(
-        settings.epsilon_annealing_choices, count, p=probabilities / probabilities.sum()
-    ).tolist()
+    weights = np.array(settings.epsilon_annealing_probabilities)
+    epsilons: list[float] = rng.choice(settings.epsilon_annealing_choices, count, p=weights / weights.sum()).tolist()
     if first_learner:
-        floors[0] = settings.lowest_final_epsilon  # the run's score goes by these episodes, so there must be some
-    return floors
+        epsilons[0] = settings.lowest_final_epsilon  # the run's score goes by these episodes, so there must be some
+    return epsilons
 
 
 class Exploration:
-    """An ActionHandler for each environment, each with its own floor, as each of the paper's threads has."""
+    """An ActionHandler for each environment, each with its own final epsilon, as each of the paper's threads has.
+
+    While it is `greedy`, the agent takes its best action: there is no epsilon, and no policy is sampled.
+    """
 
     def __init__(
-        self, settings: LearnerSettings, floors: list[float], num_actions: int, rng: np.random.Generator
+        self, settings: ExplorationSettings, final_epsilons: list[float], num_actions: int, rng: np.random.Generator
     ) -> None:
         start, steps = settings.epsilon_annealing_start, settings.epsilon_annealing_steps
-        self._settings = settings
-        self.floors = floors
-        self.handlers = [ActionHandler(num_actions, (start, floor, steps), rng=rng) for floor in floors]
+        self._settings, self.final_epsilons, self.greedy = settings, final_epsilons, False
+        self.handlers = [ActionHandler(num_actions, (start, final, steps), rng=rng) for final in final_epsilons]
 
     def anneal_to(self, step: int) -> None:
         steps = self._settings.epsilon_annealing_steps
@@ -41,7 +82,7 @@ class Exploration:
 
     def explore(self, actions: np.ndarray) -> np.ndarray:
         """Each environment's action or, with its epsilon, a random one."""
-        if not self._settings.random_policy:
+        if self.greedy or not self._settings.random_policy:
             return actions
         draws = (handler.get_random() for handler in self.handlers)
         return np.array([other if is_random else own for (is_random, other), own in zip(draws, actions, strict=True)])
@@ -52,22 +93,3 @@ class Exploration:
             return {}
         handler = self.handlers[environment]
         return {"epsilon": handler.curr_rand_val, "floor": handler.lowest_rand_val}
-
-
-class ActionNoise:
-    """Noise to add to continuous actions, [environments, size].
-
-    Each draw keeps a share of the one before: none makes Gaussian noise, and some an Ornstein–Uhlenbeck process.
-    """
-
-    def __init__(self, settings: LearnerSettings, shape: tuple[int, ...], rng: np.random.Generator) -> None:
-        self._deviation, self._rng = settings.action_noise_std, rng
-        self._kept = 1 - _PULL_TO_ZERO if settings.action_noise == "ornstein_uhlenbeck" else 0
-        self._noise = np.zeros(shape, np.float32)
-
-    def draw(self) -> np.ndarray:
-        self._noise = self._kept * self._noise + self._deviation * self._rng.standard_normal(self._noise.shape, "f")
-        return self._noise
-
-    def reset_state(self, environments: np.ndarray) -> None:
-        self._noise[environments] = 0

@@ -1,18 +1,20 @@
-"""The learner loop. Every algorithm runs in it, on every back end."""
+"""The loop of one actor-learner. Every algorithm runs in it, on every back end."""
 
 from collections.abc import MutableMapping
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm, Loss
-from learners.env_runner import EnvRunner
+from learners.algorithms.keywords import algorithm_and_settings
+from learners.algorithms.saved_state import load_state, saved_state
+from learners.algorithms.undeclared import UndeclaredParameters
+from learners.env_runner import EnvRunner, Step
 from learners.environment import Environment
 from learners.exploration import Exploration, draw_final_epsilons
-from learners.meter import Meter
+from learners.meter import Meter, timed
 from learners.rollout import Rollout
-from learners.settings import LearnerSettings
 from networks.network import MAIN
 from networks.shared import SharedNetwork
 
@@ -20,13 +22,13 @@ SECONDS_BETWEEN_REPORTS = 1.0
 
 
 class Learner:
-    """Plays its own environments, and pushes gradients into the shared network until `global_dict["done"]`.
+    """Steps its own environments, and pushes gradients into the shared network until `global_dict["done"]`.
 
     `global_dict` has `counter`, the steps of all learners; `done`; and `add_reward(score, **details)`, which is
-    called for each finished episode. If it has `add_report`, that gets the learner's measurements now and then.
+    called for each finished episode. It may have `add_report`, for the learner's measurements, and `add_warning`.
 
     `index` tells the learners of one network apart, and `state` continues from an earlier `state_dict()`.
-    The other keywords are config keys; see `LearnerSettings`.
+    The other keywords are config keys; see the algorithm's `Settings`.
     """
 
     def __init__(
@@ -35,34 +37,32 @@ class Learner:
         network: SharedNetwork,
         global_dict: MutableMapping[str, Any],
         *,
-        algorithm: str | type[Algorithm] = "a3c",
+        algorithm: str | type[Algorithm] | None = None,
         index: int = 0,
         state: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
-        method = ALGORITHMS[algorithm] if isinstance(algorithm, str) else algorithm
-        self.settings = LearnerSettings(**{"random_policy": method.head == "q", **settings})
+        algorithm_class, self.settings = algorithm_and_settings(algorithm, settings, network.built_with)
         self.network, self.global_dict, self.index = network, global_dict, index
         self.steps: int = state["steps"] if state else 0
         rng = np.random.default_rng([self.settings.seed, index, self.steps])
-        floors = state["floors"] if state else []
-        if len(floors) != environment.num_envs:
-            floors = draw_final_epsilons(self.settings, environment.num_envs, rng, first_learner=index == 0)
-        self.exploration = Exploration(self.settings, floors, len(environment.action_names), rng)
+        final_epsilons = state["floors"] if state else []
+        if len(final_epsilons) != environment.num_envs:
+            final_epsilons = draw_final_epsilons(self.settings, environment.num_envs, rng, first_learner=index == 0)
+        self.exploration = Exploration(self.settings, final_epsilons, len(environment.action_names), rng)
         self.runner = EnvRunner(environment, self.settings.phi_length)
-        action_size = len(environment.action_bounds) if environment.action_bounds else None
-        self.rollout = Rollout(self.settings.async_update_step, self.runner.frame_buffer, action_size)
+        self.rollout = Rollout(self.settings.async_update_step, self.runner.frame_buffer, environment.spec.action_size)
         self.meter = Meter()
-        self.algorithm = method(network, self.settings, self.exploration, self.meter, rng)
+        self.algorithm = algorithm_class(network, self.settings, self.exploration, self.meter, rng)
+        load_state(self.algorithm, state)
+        self._undeclared = UndeclaredParameters(self.algorithm, global_dict.get("add_warning"))
         self._pushes_at_pull = 0
-        self._preprocessing_seconds = environment.preprocessing_seconds
 
     def run(self) -> None:
         self._pull()
-        self.meter.read()  # start-up is no stage of the loop
         self._report()
         while not self.global_dict["done"]:
-            self._play_rollout()
+            self._collect_rollout()
             self._learn()
             if self.meter.seconds_unread > SECONDS_BETWEEN_REPORTS:
                 self._report()
@@ -70,38 +70,68 @@ class Learner:
 
     def state_dict(self) -> dict[str, Any]:
         """What is this learner's own, for a checkpoint."""
-        return {"steps": self.steps, "floors": self.exploration.floors}
+        return {"steps": self.steps, "floors": self.exploration.final_epsilons, **saved_state(self.algorithm)}
 
-    def _play_rollout(self) -> None:
+    @timed("preprocessing")
+    def _collect_rollout(self) -> None:
         rollout, frame_buffer = self.rollout, self.runner.frame_buffer
         self._anneal()
-        self.algorithm.prepare(self.global_dict["counter"])
+        self._prepare()
         frame_buffer.get_buffer(out=rollout.states[0])
         for t in range(rollout.length):
-            actions = self.algorithm.act(rollout, t)
-            self.meter.lap("inference")
-            step = self.runner.step(actions)
-            self.meter.lap("emulation")
-            self.steps += len(actions)
-            self.global_dict["counter"] += len(actions)
+            actions = self._act(t)
+            step = self._step(actions)
             discounts = self.settings.discount * ~(step.terminal | step.done)
             rollout.record(t, actions, self._rewards_to_learn(step.rewards), discounts, step.done)
             frame_buffer.get_buffer(out=rollout.states[t + 1])
             self.algorithm.record(rollout, t, step)
             for episode in step.finished:
-                self.algorithm.network.reset_state(episode.environment)
+                self.algorithm.reset_state(episode.environment)
                 details = self.exploration.details(episode.environment)
                 self.global_dict["add_reward"](episode.score, length=episode.length, **details)
-            self.meter.lap("preprocessing")
         self.network.observe(rollout.states[:-1])
 
+    @timed("learning")
     def _learn(self) -> None:
         loss = None
         for loss in self.algorithm.losses(self.rollout):
-            self._push(loss if isinstance(loss, Loss) else Loss(loss))
+            elementwise, group = loss if isinstance(loss, Loss) else Loss(loss)
+            total = elementwise.sum() if self.settings.loss_reduction == "sum" else elementwise.mean()
+            self._undeclared.look_for(total)
+            self._push(self.algorithm.network.gradient(total, group), group, total)
             self._pull()
         if loss is None:  # other learners may have pushed all the same
             self._pull()
+
+    @timed("inference")
+    def _prepare(self) -> None:
+        self.algorithm.prepare(self.global_dict["counter"])
+
+    @timed("inference")
+    def _act(self, t: int) -> np.ndarray:
+        return self.algorithm.act(self.rollout, t)
+
+    @timed("emulation")
+    def _step(self, actions: np.ndarray) -> Step:
+        step = self.runner.step(actions)
+        self.steps += len(actions)
+        self.global_dict["counter"] += len(actions)
+        return step
+
+    @timed("push")
+    def _push(self, gradient: np.ndarray, group: str, loss: Tensor) -> None:
+        learning_rate = self.settings.learning_rate_at(self.global_dict["counter"])
+        lag = self.network.pushes.total() - self._pushes_at_pull
+        norm = self.network.push(self.index, gradient, learning_rate, self.settings.max_gradient_norm, group)
+        if group == MAIN:
+            self.meter.note(loss=loss.item(), gradient_norm=norm, learning_rate=learning_rate, policy_lag=float(lag))
+        else:
+            self.meter.note(**{f"{group}_loss": loss.item()})
+
+    @timed("push")
+    def _pull(self) -> None:
+        self._pushes_at_pull = self.network.pushes.total()
+        self.algorithm.network.pull()
 
     def _rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
         if self.settings.reward_clip_vals is not None:
@@ -115,29 +145,7 @@ class Learner:
             self.exploration.anneal_to(self.global_dict["counter"] if by_all else self.steps)
             self.meter.note(epsilon=min(handler.curr_rand_val for handler in self.exploration.handlers))
 
-    def _push(self, loss: Loss) -> None:
-        total = loss.each.sum() if self.settings.loss_reduction == "sum" else loss.each.mean()
-        gradient = self.algorithm.network.gradient(total, loss.group)
-        self.meter.lap("learning")
-        rate = self.settings.learning_rate_at(self.global_dict["counter"])
-        lag = self.network.pushes.total() - self._pushes_at_pull
-        norm = self.network.push(self.index, gradient, rate, self.settings.max_gradient_norm, loss.group)
-        if loss.group == MAIN:
-            self.meter.note(loss=total.item(), gradient_norm=norm, learning_rate=rate, policy_lag=lag)
-        else:
-            self.meter.note(**{f"{loss.group}_loss": total.item()})
-
-    def _pull(self) -> None:
-        self._pushes_at_pull = self.network.pushes.total()
-        self.algorithm.network.pull()
-        self.meter.lap("push")
-
     def _report(self) -> None:
-        # The environment preprocesses each screen while it is in the cache, inside what was timed as emulation.
-        inside_steps = self.runner.environment.preprocessing_seconds - self._preprocessing_seconds
-        self._preprocessing_seconds += inside_steps
-        self.meter.seconds["emulation"] -= inside_steps
-        self.meter.seconds["preprocessing"] += inside_steps
-        seconds, means = self.meter.read()
+        seconds, means = self.meter.read(self.runner.environment.preprocessing_seconds)
         if "add_report" in self.global_dict:
             self.global_dict["add_report"](seconds=seconds, means=means, state=self.state_dict())

@@ -1,43 +1,76 @@
 """A learner's measurements of itself."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import wraps
 from time import perf_counter
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from torch import Tensor
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-def _mean(values: np.ndarray) -> float:
+
+def _mean(values: Any) -> float:
     """In one call, where torch's mean and NumPy's each take several."""
-    return float(np.add.reduce(values, axis=None) / values.size)
+    array = values.detach().float().numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+    return float(np.add.reduce(array, axis=None, dtype=float) / array.size)
 
 
 class Meter:
     """Adds up the time in each stage of the loop, and averages whatever else is noted, between readings."""
 
     def __init__(self) -> None:
-        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self._seconds: defaultdict[str | None, float] = defaultdict(float)
         self._values: defaultdict[str, list[float]] = defaultdict(list)
-        self._last_lap = self._last_reading = perf_counter()
+        self._stage: str | None = None
+        self._last_switch = self._last_reading = perf_counter()
+        self._preprocessing_seconds = 0.0
 
-    def lap(self, stage: str) -> None:
-        """Charges the time since the last lap to this stage."""
-        now = perf_counter()
-        self.seconds[stage] += now - self._last_lap
-        self._last_lap = now
-
-    def note(self, **values: float | Tensor) -> None:
+    def note(self, **values: float | Tensor | np.ndarray) -> None:
+        """Each name gets a TensorBoard chart of its mean."""
         for name, value in values.items():
-            self._values[name].append(_mean(value.numpy(force=True)) if isinstance(value, Tensor) else value)
+            self._values[name].append(value if type(value) is float else _mean(value))
+
+    def switch_to(self, stage: str | None) -> str | None:
+        """Returns the stage before."""
+        now, before = perf_counter(), self._stage
+        self._seconds[before] += now - self._last_switch
+        self._stage, self._last_switch = stage, now
+        return before
 
     @property
     def seconds_unread(self) -> float:
-        return self._last_lap - self._last_reading
+        return self._last_switch - self._last_reading
 
-    def read(self) -> tuple[dict[str, float], dict[str, float]]:
-        """The seconds in each stage and the mean of each value, since the last reading."""
-        seconds, means = dict(self.seconds), {name: sum(each) / len(each) for name, each in self._values.items()}
-        self.seconds.clear()
+    def read(self, preprocessing_seconds: float) -> tuple[dict[str, float], dict[str, float]]:
+        """The seconds in each stage and the mean of each value, since the last reading.
+
+        An environment preprocesses inside its step. `preprocessing_seconds` is its own total of that.
+        """
+        if "emulation" in self._seconds:
+            self._seconds["emulation"] -= preprocessing_seconds - self._preprocessing_seconds
+            self._seconds["preprocessing"] += preprocessing_seconds - self._preprocessing_seconds
+        seconds = {stage: each for stage, each in self._seconds.items() if stage}
+        means = {name: sum(each) / len(each) for name, each in self._values.items()}
+        self._seconds.clear()
         self._values.clear()
-        self._last_reading = self._last_lap
+        self._last_reading, self._preprocessing_seconds = self._last_switch, preprocessing_seconds
         return seconds, means
+
+
+def timed(stage: str) -> Callable[[Method], Method]:
+    """Charges a method's time, less that of any timed method within it, to a stage on `self.meter`."""
+
+    def decorate(method: Method) -> Method:
+        @wraps(method)
+        def run(self: Any, *arguments: Any) -> Any:
+            outer = self.meter.switch_to(stage)
+            result = method(self, *arguments)
+            self.meter.switch_to(outer)
+            return result
+
+        return cast(Method, run)
+
+    return decorate

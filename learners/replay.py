@@ -1,6 +1,7 @@
 """A learner's past steps, with each frame stored once."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,15 @@ from torch import Tensor
 from learners.sum_tree import SumTree
 
 _BYTES_BESIDE_A_FRAME = 52  # an index, a reward, a discount, a depth, and at most four nodes of the tree
+_NEXT = "next_"
 
 
 class Batch(NamedTuple):
-    """The value of each state and action is `rewards + discounts * value(next_states)`, over up to n steps."""
+    """The value of each state and action is `rewards + discounts * value(next_states)`, over up to n steps.
+
+    `extras` has what the algorithm stored with each step. An extra that it named `next_x` describes the state that a
+    step led to, so it comes from the last of the n steps, as `next_extras["x"]`.
+    """
 
     states: np.ndarray
     actions: Tensor
@@ -23,6 +29,8 @@ class Batch(NamedTuple):
     next_states: np.ndarray
     slots: np.ndarray
     priorities: Tensor
+    extras: dict[str, Tensor]
+    next_extras: dict[str, Tensor]
 
 
 def replay_bytes(steps: int, frame_shape: tuple[int, ...], frame_dtype: DTypeLike, action_size: int) -> int:
@@ -49,14 +57,23 @@ class ReplayBuffer:
         self._actions = np.zeros((slots, *actions.shape[1:]), actions.dtype)
         self._rewards, self._discounts = np.zeros((2, slots), np.float32)
         self._depths = np.zeros(slots, np.int32)  # how many earlier frames of its episode a slot's state has
+        self._extras: dict[str, np.ndarray] | None = None
         self._tree, self._top_priority = SumTree(slots), 1.0
         self._n_steps, self._rng = n_steps, rng
         self._newest = np.arange(environments) * self._ring
         self._frames[self._newest] = states[:, -1]
 
-    def add(self, actions: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, frames: np.ndarray) -> None:
+    def add(
+        self,
+        actions: np.ndarray,
+        rewards: np.ndarray,
+        discounts: np.ndarray,
+        frames: np.ndarray,
+        extras: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
         """A step of each environment, and the frame that it led to."""
         slots = self._newest
+        self._add_extras(slots, extras or {})
         self._actions[slots], self._rewards[slots], self._discounts[slots] = actions, rewards, discounts
         self._tree.set(slots, self._top_priority)  # so that it is replayed soon
         self._newest = self._append(slots, frames, np.minimum(self._depths[slots] + 1, self._phi_length - 1))
@@ -73,20 +90,32 @@ class ReplayBuffer:
         discounts = np.where(is_step, self._discounts[path], 1).cumprod(axis=1)
         rewards = np.where(is_step, self._rewards[path], 0)
         rewards[:, 1:] *= discounts[:, :-1]
+        last_steps, extras = self._shifted(slots, is_step.sum(axis=1) - 1), (self._extras or {}).items()
         return Batch(
             self._states(slots),
             torch.from_numpy(self._actions[slots]),
             torch.from_numpy(rewards.sum(axis=1)),
             torch.from_numpy(discounts[:, -1]),
-            self._states(self._shifted(slots, is_step.sum(axis=1))),
+            self._states(self._shifted(last_steps, 1)),
             slots,
             torch.from_numpy(self._tree.priorities[slots].astype(np.float32)),
+            {name: torch.from_numpy(each[slots]) for name, each in extras if not name.startswith(_NEXT)},
+            {name[len(_NEXT) :]: torch.from_numpy(each[last_steps]) for name, each in extras if name.startswith(_NEXT)},
         )
 
     def prioritise(self, slots: np.ndarray, priorities: np.ndarray) -> None:
         """Gives positive priorities to a batch's slots. Call it before the next `add`."""
         self._tree.set(slots, priorities)
         self._top_priority = max(self._top_priority, float(priorities.max()))
+
+    def _add_extras(self, slots: np.ndarray, extras: Mapping[str, np.ndarray]) -> None:
+        if self._extras is None:
+            size = len(self._rewards)
+            self._extras = {name: np.zeros((size, *each.shape[1:]), each.dtype) for name, each in extras.items()}
+        if extras.keys() != self._extras.keys():
+            raise ValueError(f"every step needs the same extras; the first had {[*self._extras]}, and this {[*extras]}")
+        for name, values in extras.items():
+            self._extras[name][slots] = values
 
     def _append(self, newest: np.ndarray, frames: np.ndarray, depths: np.ndarray | int) -> np.ndarray:
         slots = self._shifted(newest, 1)

@@ -1,16 +1,20 @@
 """What values are trained towards, as pure functions of tensors indexed by [time, environment].
 
 `rewards[t]` follows step t, and `next_values[t]` is the value of the state that it led to. A return ends where
-`discounts[t]` is zero. No gradient flows through any of these.
+`discounts[t]` is zero. No gradient flows through a return.
 """
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from learners.shapes import are_indices, one_more_axis, same_shape
+
 
 def taken(per_action: Tensor, actions: Tensor) -> Tensor:
     """From [..., actions], the entry of each action taken."""
+    one_more_axis(per_action=per_action, actions=actions)
+    are_indices(actions)
     return per_action.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
 
 
@@ -19,17 +23,21 @@ def greedy_values(q: Tensor, chooser: Tensor) -> Tensor:
 
     With `q` as the chooser this is max Q; with another network's values, double Q-learning (van Hasselt et al. 2016).
     """
+    same_shape(q=q, chooser=chooser)
     return taken(q, chooser.argmax(-1))
 
 
 @torch.no_grad()
 def one_step_returns(rewards: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:
     """y = r + γ v(s')"""
+    same_shape(rewards=rewards, discounts=discounts, next_values=next_values)
     return rewards + discounts * next_values
 
 
 def n_step_returns(rewards: Tensor, discounts: Tensor, last_values: Tensor) -> Tensor:
     """R ← r + γ R, backwards from the value of the state after the last step (Algorithms S2 and S3)."""
+    same_shape(rewards=rewards, discounts=discounts)
+    same_shape(last_rewards=rewards[-1], last_values=last_values)
     return _backwards(*_arrays(rewards, discounts, last_values))
 
 
@@ -38,8 +46,23 @@ def lambda_returns(rewards: Tensor, discounts: Tensor, next_values: Tensor, lamb
 
     Less the values, these are the generalised advantage estimates of Schulman et al. 2016.
     """
+    same_shape(rewards=rewards, discounts=discounts, next_values=next_values)
     r, gamma, v = _arrays(rewards, discounts, next_values)
     return _backwards(r + gamma * (1 - lambda_) * v, gamma * lambda_, v[-1])
+
+
+@torch.no_grad()
+def categorical_returns(rewards: Tensor, discounts: Tensor, next_probabilities: Tensor, support: Tensor) -> Tensor:
+    """The distribution of r + γ Z(s'), projected onto an evenly spaced `support` (Bellemare et al. 2017)."""
+    same_shape(rewards=rewards, discounts=discounts)
+    one_more_axis(next_probabilities=next_probabilities, rewards=rewards)
+    same_shape(each_distribution=next_probabilities.flatten()[: next_probabilities.shape[-1]], support=support)
+    returns = rewards[..., None] + discounts[..., None] * support
+    positions = ((returns - support[0]) / (support[1] - support[0])).clamp(0, len(support) - 1)
+    below = positions.floor().clamp(max=len(support) - 2)
+    to_above = next_probabilities * (positions - below)
+    projected = torch.zeros_like(next_probabilities).scatter_add_(-1, below.long(), next_probabilities - to_above)
+    return projected.scatter_add_(-1, below.long() + 1, to_above)
 
 
 def _backwards(rewards: np.ndarray, discounts: np.ndarray, last_values: np.ndarray) -> Tensor:

@@ -19,7 +19,7 @@ class Transition(NamedTuple):
     state: np.ndarray
     action: int | list[float]
     reward: float  # the discounted sum over up to n steps
-    discount: float  # zero if the return ended; a time limit does not end it
+    discount: float  # zero if the return ended; truncation does not end it
     next_state: np.ndarray
 
 

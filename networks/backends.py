@@ -1,4 +1,4 @@
-"""Ways to run a torso: with plain torch, on a GPU, or with compiled layers that keep their activations."""
+"""Back ends that run a torso: with plain torch, on a GPU, or with compiled layers that keep their activations."""
 
 import math
 import weakref
@@ -20,12 +20,14 @@ from networks.layout import FlatParameters, lay_out
 from networks.torsos import ConvolutionalTorso
 
 _WEIGHTS_WORTH_A_GPU = 500_000  # the paper's network has more, and `small` fewer
+_NOTHING = torch.empty(0)
+_MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
 class TorchBackend:
     """Runs any torso with torch.
 
-    A pass's *results* are the features alone; or, if it has taken on a `head`, the arguments of its `combine`.
+    Its *results* are the features alone; or, if it has taken on a `head`, the arguments of its `combine`.
     """
 
     head: LinearHead | None = None
@@ -35,6 +37,9 @@ class TorchBackend:
 
     def refresh(self) -> None:
         """Call this after the weights have changed."""
+
+    def is_bypassing_hooks(self) -> bool:
+        return False
 
     def features(self, states: np.ndarray) -> Tensor:
         features: Tensor = self._torso(torch.from_numpy(states))
@@ -49,7 +54,7 @@ class TorchBackend:
         return self.run(states)
 
     def recall(self, states: np.ndarray) -> Sequence[Tensor]:
-        """The results for all the states given to `keep`, [time, environments, ...], with a gradient."""
+        """The results for states [time, environments, ...], with a gradient. If they were all kept, it is cheap."""
         return [each.unflatten(0, states.shape[:2]) for each in self.run(states.reshape(-1, *states.shape[2:]))]
 
     def backward(self, loss: Tensor, parameters: Sequence[Tensor]) -> None:
@@ -82,10 +87,14 @@ class _CompiledGradient(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, outputs: list[np.ndarray], gradients_for: Any, *_parameters: Tensor) -> tuple[Tensor, ...]:
         ctx.gradients_for = gradients_for
+        ctx.save_for_backward(_NOTHING)
         return tuple(map(torch.from_numpy, outputs))
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        ctx.saved_tensors  # noqa: B018  # it raises on a second pass through one graph, whose weights have moved on
+        if torch.is_grad_enabled():
+            raise RuntimeError("compiled layers have no second derivative; set `compiled = False` on the algorithm")
         return None, None, *ctx.gradients_for([each.numpy() for each in d_outputs])
 
 
@@ -98,7 +107,7 @@ class _Tapes(NamedTuple):
 class CompiledBackend(TorchBackend):
     """Runs a torso compiled, and only once for a state that is both acted on and learned from.
 
-    `flat` must be bound to the module; without it, the pass keeps a flat copy of the torso. A dense layer of
+    `flat` must be bound to the module; without it, it keeps a flat copy of the torso. A dense layer of
     another kind, such as a noisy one, is left to torch, and then so is the `head`.
     """
 
@@ -116,17 +125,23 @@ class CompiledBackend(TorchBackend):
         self._dense = FullyConnected(torso.dense, head, self._flat) if FullyConnected.suits(torso.dense) else None
         self.head = head if self._dense else None
         self._parameters = [*torso.convolutions.parameters(), *(self._dense.parameters if self._dense else ())]
+        modules = [*torso.modules(), *(self.head.modules() if self.head else ())]
+        self._hooks = [vars(module)[name] for module in modules for name in _MODULE_HOOKS]
         self._in_place = False
         # Tapes are used again and again, since fresh pages cost more than the arithmetic.
         self._spare_tapes: list[_Tapes] = []
         self._tapes = self._new_tapes(0)
-        self._recalled: Callable[[], object] = lambda: None  # a weak reference to what may yet read those tapes
+        self._recalled: Callable[[], Any] = lambda: None  # a weak reference to what may yet read those tapes
         self.refresh()
 
     def refresh(self) -> None:
-        self._steps = self._batch = 0  # of what is kept
+        self._kept: list[bytes] = []  # each step's states
+        self._batch, self._version = 0, self._weights_version()
         if not self._is_bound:
             self._flat.copy_from_module()
+
+    def is_bypassing_hooks(self) -> bool:
+        return any(self._hooks) or any(each._backward_hooks for each in self._parameters)
 
     def features(self, states: np.ndarray) -> Tensor:
         return self._run(states, read_out=False)[0]
@@ -136,16 +151,17 @@ class CompiledBackend(TorchBackend):
 
     def keep(self, states: np.ndarray, step: int) -> Sequence[Tensor]:
         if step == 0:
-            self._steps, self._batch = 0, len(states)
+            self._kept, self._batch = [], len(states)
         results = self._run_without_gradient(states, self.head is not None)
-        is_next = step == self._steps and len(states) == self._batch
-        self._steps = self._steps + 1 if is_next else 0
+        is_next = step == len(self._kept) and len(states) == self._batch
+        self._kept = [*self._kept, states.tobytes()] if is_next else []
         return results
 
     def recall(self, states: np.ndarray) -> Sequence[Tensor]:
-        if states.shape[:2] != (self._steps, self._batch):  # they were not all kept, or the weights have changed
+        self._notice_edits()
+        if not self._has_kept(states):
             return super().recall(states)
-        gradients_for = partial(self._gradients, self._tapes, self._batch, self.head is not None)
+        gradients_for = self._recalled() or partial(self._gradients, self._tapes, self._batch, self.head is not None)
         self._recalled = weakref.ref(gradients_for)
         return self._results(self._tapes, 0, states.shape[:2], self.head is not None, gradients_for)
 
@@ -155,6 +171,20 @@ class CompiledBackend(TorchBackend):
             super().backward(loss, parameters)
         finally:
             self._in_place = False
+
+    def _weights_version(self) -> int:
+        return sum([each._version for each in self._parameters])
+
+    def _notice_edits(self) -> None:
+        """An algorithm may change its own copy of the weights between pulls."""
+        if self._weights_version() != self._version:
+            self.refresh()
+
+    def _has_kept(self, states: np.ndarray) -> bool:
+        if states.shape != (len(self._kept), self._batch, *self._shape):
+            return False
+        steps = zip(self._kept, np.ascontiguousarray(states), strict=True)
+        return all(len(kept) == step.nbytes and kept.startswith(step.data) for kept, step in steps)  # without a copy
 
     def _run(self, states: np.ndarray, read_out: bool) -> Sequence[Tensor]:
         if not torch.is_grad_enabled():
@@ -167,7 +197,8 @@ class CompiledBackend(TorchBackend):
 
     def _run_without_gradient(self, states: np.ndarray, read_out: bool) -> Sequence[Tensor]:
         """It writes to the rows after those that are kept."""
-        first = self._steps * self._batch
+        self._notice_edits()
+        first = len(self._kept) * self._batch
         end = first + len(states)
         if first == 0 and (reader := self._recalled()):
             weakref.finalize(reader, self._spare_tapes.append, self._tapes)
@@ -220,16 +251,24 @@ class CompiledBackend(TorchBackend):
         return [None if self._in_place else self._flat.slots[each].view(gradient) for each in self._parameters]
 
 
+def _has_hooks(module: nn.Module) -> bool:
+    return any(vars(module)[name] for name in _MODULE_HOOKS)
+
+
 def fastest_backend(
-    torso: nn.Module, device: str = "cpu", flat: FlatParameters | None = None, head: LinearHead | None = None
+    torso: nn.Module,
+    device: str = "cpu",
+    flat: FlatParameters | None = None,
+    head: LinearHead | None = None,
+    may_compile: bool = True,
 ) -> TorchBackend:
     """`device` is `cpu`, `cuda`, or `auto` for a GPU if there is one and the torso is large."""
     is_large = sum(weights.numel() for weights in torso.parameters()) >= _WEIGHTS_WORTH_A_GPU
     if device == "cuda" or (device == "auto" and is_large and torch.cuda.is_available()):
         return DeviceBackend(torso, "cuda")
-    if type(torso) is not ConvolutionalTorso or any(
-        each.out_channels % WIDTH for each in torso.convolutions.conv_layers
-    ):
+    if not may_compile or type(torso) is not ConvolutionalTorso or any(map(_has_hooks, torso.modules())):
+        return TorchBackend(torso)
+    if any(each.out_channels % WIDTH for each in torso.convolutions.conv_layers):
         return TorchBackend(torso)
     kind = SparseConvolutions if SparseConvolutions.suits(torso.convolutions) else DenseConvolutions
     return CompiledBackend(torso, kind, flat, head)

@@ -1,22 +1,44 @@
-"""Heads turn features into what an agent thinks of each action, and of the state. These are for discrete actions."""
+"""Heads turn a torso's features into a policy and a value. These are for discrete actions."""
 
 from typing import ClassVar, NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from networks.policies import Categorical, Greedy, Policy
 
 
 class Outputs(NamedTuple):
-    preferences: Tensor  # [..., size]: Q values, or what describes a policy
+    logits: Tensor  # [..., size]: what the policy is made from: logits, Q values, or a Gaussian's parameters
     values: Tensor  # [...]: the critic's value, or the best action's Q value
+
+    @property
+    def q_values(self) -> Tensor:
+        """Another name for `logits`."""
+        return self.logits
+
+    @property
+    def preferences(self) -> Tensor:
+        """Another name for `logits`."""
+        return self.logits
 
 
 class Head(nn.Module):
-    """Maps features to Outputs. `policy(preferences)` says what to do."""
+    """Its `forward` maps features to Outputs, and `policy(logits)` says what to do."""
 
     policy: ClassVar[type[Policy]]
+
+
+class RecurrentHead(Head):
+    """Keeps a state for each environment, [batch, state_size], which is zero when an episode starts."""
+
+    state_size: int
+
+    def step(self, features: Tensor, state: Tensor) -> tuple[Outputs, Tensor]:
+        """In place of `forward`."""
+        raise NotImplementedError
+
+    def after_actions(self, state: Tensor, actions: Tensor) -> Tensor:
+        raise NotImplementedError
 
 
 def output_layer(inputs: int, outputs: int, gain: float) -> nn.Linear:
@@ -27,7 +49,7 @@ def output_layer(inputs: int, outputs: int, gain: float) -> nn.Linear:
 
 
 class LinearHead(Head):
-    """Combines a linear output for each action, and perhaps one for the state. A pass may run those layers compiled."""
+    """Combines a linear output for each action, and perhaps one for the state. Those layers may run compiled."""
 
     actions: nn.Linear
     value: nn.Linear | None
@@ -41,6 +63,8 @@ class LinearHead(Head):
 
 
 class PolicyHead(LinearHead):
+    """A logit for each action, and the state's value."""
+
     policy = Categorical
 
     def __init__(self, features: int, num_actions: int) -> None:
@@ -68,35 +92,45 @@ class QHead(LinearHead):
         return Outputs(q, q.amax(-1))
 
 
-class HistogramHead(Head):
-    """Each Q value is the mean of a histogram, whose bins divide `q_range` evenly (Farebrother et al. 2024)."""
+class DistributionalHead(Head):
+    """`size` numbers for each action, which describe the distribution of its return. Write `q_values`."""
 
     policy = Greedy
-    edges: Tensor
-    centres: Tensor
 
-    def __init__(self, features: int, num_actions: int, dueling: bool, bins: int, q_range: tuple[float, float]) -> None:
+    def __init__(self, features: int, num_actions: int, size: int, dueling: bool) -> None:
         super().__init__()
-        self.actions = output_layer(features, num_actions * bins, gain=0.01)
-        self.value = output_layer(features, bins, gain=0.01) if dueling else None
-        self._range = q_range
-        self.register_buffer("edges", torch.linspace(*q_range, bins + 1), persistent=False)
-        self.register_buffer("centres", (self.edges[:-1] + self.edges[1:]) / 2, persistent=False)
+        self.size = size
+        self.actions = output_layer(features, num_actions * size, gain=0.01)
+        self.value = output_layer(features, size, gain=0.01) if dueling else None
 
-    def logits(self, features: Tensor) -> Tensor:
-        """[..., actions, bins]"""
-        logits: Tensor = self.actions(features).unflatten(-1, (-1, len(self.centres)))
+    def distributions(self, features: Tensor) -> Tensor:
+        """[..., actions, size]"""
+        outputs: Tensor = self.actions(features).unflatten(-1, (-1, self.size))
         if self.value is not None:
-            logits = self.value(features).unsqueeze(-2) + logits - logits.mean(-2, keepdim=True)
-        return logits
+            outputs = self.value(features).unsqueeze(-2) + outputs - outputs.mean(-2, keepdim=True)
+        return outputs
 
-    def means(self, logits: Tensor) -> Tensor:
-        return logits.softmax(-1) @ self.centres
+    def q_values(self, distributions: Tensor) -> Tensor:
+        """The means, from [..., size]."""
+        raise NotImplementedError
 
     def forward(self, features: Tensor) -> Outputs:
-        q = self.means(self.logits(features))
+        q = self.q_values(self.distributions(features))
         return Outputs(q, q.amax(-1))
 
+
+class CategoricalHead(DistributionalHead):
+    """Each distribution is the logits of the returns in `support`."""
+
+    support: Tensor
+
+    def __init__(self, features: int, num_actions: int, support: Tensor, dueling: bool) -> None:
+        super().__init__(features, num_actions, len(support), dueling)
+        self.register_buffer("support", support, persistent=False)
+
+    def q_values(self, distributions: Tensor) -> Tensor:
+        return distributions.softmax(-1) @ self.support
+
     def extra_repr(self) -> str:
-        """A warm start compares heads by their text, and the weights mean other values in another range."""
-        return f"q_range={self._range}"
+        """A warm start compares heads by their text, and the weights mean other values on another support."""
+        return f"support from {self.support[0]:g} to {self.support[-1]:g}"

@@ -24,9 +24,9 @@ class Slot(NamedTuple):
         return piece.view(*self.shape[1:], -1).movedim(-1, 0) if self.transposed else piece.view(self.shape)
 
 
-def lay_out(parameters: Mapping[str, nn.Parameter], torso: nn.Module) -> dict[str, Slot]:
-    """The parameters end to end. Those that compiled layers will read are in the order that suits them."""
-    layers = torso.modules() if type(torso) is ConvolutionalTorso else ()
+def lay_out(parameters: Mapping[str, nn.Parameter], torso: nn.Module | None) -> dict[str, Slot]:
+    """The parameters end to end. Those of a `torso` that may run compiled are in the order that suits it."""
+    layers = torso.modules() if torso is not None and type(torso) is ConvolutionalTorso else ()
     transposed = {layer.weight for layer in layers if type(layer) in (nn.Conv2d, nn.Linear)}
     slots, end = {}, 0
     for name, parameter in parameters.items():

@@ -1,15 +1,16 @@
 """A learner's private copy of the shared network."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from networks.backends import fastest_backend
+from networks.backends import TorchBackend, fastest_backend
 from networks.heads import Outputs
 from networks.layout import FlatParameters
-from networks.network import MAIN
+from networks.network import FROZEN, MAIN
 from networks.noisy import turn_noise_on
 from networks.shared import SharedNetwork
 
@@ -34,61 +35,70 @@ class LocalNetwork:
         rng: np.random.Generator | None = None,
         device: str = "cpu",
     ) -> None:
-        self.module = shared.new_module()
+        self.module = module = shared.new_module()
+        self.head: Any = module.head
+        self.auxiliary = module.auxiliary
         if rng is not None:
-            turn_noise_on(self.module, rng)
-        self._groups = {group: (shared.spans[group], [*each.values()]) for group, each in self.module.groups().items()}
+            turn_noise_on(module, rng)
+        groups = module.groups().items()
+        self._groups = {group: (shared.spans[group], [*each.values()]) for group, each in groups if group != FROZEN}
+        if source == "target":
+            module.requires_grad_(False)
         self._source = shared.arrays[source]
-        self._flat = FlatParameters(self.module, shared.slots)
+        self._flat = FlatParameters(module, shared.slots)
         self._flat.bind_module()
         self._flat.weights[:] = self._source
-        self._torso = fastest_backend(self.module.torso, device, self._flat, self.module.linear_head())
-        self._memory = self._initial_state = torch.zeros(num_envs, self.module.state_size)
+        self._backend = fastest_backend(module.torso, device, self._flat, module.linear_head(), module.may_compile)
+        self.recurrent_state = self.initial_state = torch.zeros(num_envs, module.state_size)
 
     def pull(self) -> None:
         self._flat.weights[:] = self._source
-        self._torso.refresh()
+        if self._backend.is_bypassing_hooks():
+            self._backend = TorchBackend(self.module.torso)
+        self._backend.refresh()
 
     def act(self, states: np.ndarray, step: int | None = None) -> Outputs:
-        """The outputs for each environment's state. It moves the LSTM on.
+        """The outputs for each environment's state, without a gradient. It moves the recurrent state on.
 
-        Give the `step` within the rollout if `unroll` is to follow.
+        Give the `step` within the rollout if `unroll` is to follow. At 0, it notes the `initial_state`.
         """
         if step == 0:
-            self._initial_state = self._memory
+            self.initial_state = self.recurrent_state
         with torch.set_grad_enabled(False):  # at a fraction of the cost of `no_grad`
-            results = self._torso.run(states) if step is None else self._torso.keep(states, step)
-            outputs, self._memory = self._finish(results)
+            results = self._backend.run(states) if step is None else self._backend.keep(states, step)
+            outputs, self.recurrent_state = self._finish(results)
         return outputs
 
     def reset_state(self, environment: int) -> None:
-        """Wipes the LSTM's memory of an episode that has ended."""
-        self._memory[environment] = 0
+        """For an environment whose episode has ended."""
+        self.recurrent_state[environment] = 0
 
-    def unroll(self, states: np.ndarray, done: Tensor) -> Outputs:
-        """What `act` gave for a rollout's states, [time, environments, ...], now with a gradient."""
-        results = self._torso.recall(states)
-        if self._torso.head is not None:
-            return self._torso.head.combine(*results)
-        return self.module.unroll(results[0], self._initial_state, done)
+    def unroll(self, states: np.ndarray, dones: Tensor, initial_state: Tensor | None = None) -> Outputs:
+        """The outputs for states [time, environments, ...], with a gradient. An LSTM starts as the rollout did."""
+        results = self._backend.recall(states)
+        if self._backend.head is not None:
+            return self._backend.head.combine(*results)
+        return self.module.unroll(results[0], self.initial_state if initial_state is None else initial_state, dones)
 
     def __call__(self, states: np.ndarray) -> Outputs:
-        """The outputs for any batch of states. With an LSTM, for each environment's next; the memory stays."""
-        return self._finish(self._torso.run(states))[0]
+        """The outputs for any batch of states. If recurrent, for each environment's next; the state stays."""
+        return self._finish(self._backend.run(states))[0]
 
     def features(self, states: np.ndarray) -> Tensor:
         """What the torso gives, for an algorithm that uses the parts of the head one by one."""
-        return self._torso.features(states)
+        return self._backend.features(states)
 
     def gradient(self, loss: Tensor, group: str = MAIN) -> np.ndarray:
         """The flat gradient of this loss alone, for one group of parameters. The next call overwrites it."""
+        if group not in self._groups:
+            raise ValueError(f"a loss is for the group {group}, but the groups are {', '.join(self._groups)}")
         span, parameters = self._groups[group]
         gradient = self._flat.gradient[span]
         gradient.view(np.uint8).fill(0)  # as bytes, NumPy leaves it to memset
-        self._torso.backward(loss, parameters)
+        self._backend.backward(loss, parameters)
         return gradient
 
     def _finish(self, results: Sequence[Tensor]) -> tuple[Outputs, Tensor]:
-        if self._torso.head is not None:
-            return self._torso.head.combine(*results), self._memory
-        return self.module.step(results[0], self._memory)
+        if self._backend.head is not None:
+            return self._backend.head.combine(*results), self.recurrent_state
+        return self.module.step(results[0], self.recurrent_state)

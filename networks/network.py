@@ -1,31 +1,46 @@
 """An agent's network, as an ordinary torch module."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
-from networks.heads import Head, LinearHead, Outputs
+from networks.heads import Head, LinearHead, Outputs, RecurrentHead
 
 MAIN, FROZEN = "main", "frozen"
-_SEPARATE = {"head.actor.": "actor", "head.log_temperature": "temperature"}
 
 
 class Network(nn.Module):
-    """A torso, an optional LSTM and a head.
+    """A torso, an optional LSTM and a head; and any `auxiliary` modules that an algorithm needs for learning.
 
-    `memory` is the LSTM's hidden state and cell side by side, [batch, state_size]. It is zero at the start of
-    an episode, and has no columns without an LSTM.
+    The recurrent state, [batch, state_size], is the LSTM's hidden state and cell side by side, or a recurrent head's.
+    It is zero at the start of an episode, and has no columns in a feed-forward network.
+
+    `groups` maps a module's or parameter's name to a group that learns from a loss of its own.
     """
 
-    def __init__(self, torso: nn.Module, lstm: nn.LSTMCell | None, head: Head) -> None:
+    def __init__(
+        self,
+        torso: nn.Module,
+        lstm: nn.LSTMCell | None,
+        head: Head,
+        auxiliary: Mapping[str, nn.Module] | None = None,
+        groups: Mapping[str, str] | None = None,
+        may_compile: bool = True,
+    ) -> None:
         super().__init__()
-        self.torso, self.lstm, self.head = torso, lstm, head
-        self.state_size = 2 * lstm.hidden_size if lstm else 0
+        self.torso, self.lstm, self.head, self.auxiliary = torso, lstm, head, nn.ModuleDict(auxiliary)
+        self._groups, self.may_compile = dict(groups or {}), may_compile
+        self.state_size = 2 * lstm.hidden_size if lstm else head.state_size if isinstance(head, RecurrentHead) else 0
+        for owner in self._groups:
+            if not any(_belongs(name, owner) for name, _ in self.named_parameters()):
+                raise ValueError(f"its groups name {owner}, which is no module or parameter of the network")
 
     def groups(self) -> dict[str, dict[str, nn.Parameter]]:
-        """The parameters by name, in groups that each learn from a loss of their own. Most networks have only MAIN."""
+        """The parameters by group and name. Most networks have only MAIN."""
         groups: dict[str, dict[str, nn.Parameter]] = {MAIN: {}}
         for name, parameter in self.named_parameters():
-            group = next((group for start, group in _SEPARATE.items() if name.startswith(start)), MAIN)
+            group = next((group for owner, group in self._groups.items() if _belongs(name, owner)), MAIN)
             groups.setdefault(group if parameter.requires_grad else FROZEN, {})[name] = parameter
         return groups
 
@@ -37,24 +52,38 @@ class Network(nn.Module):
         layers = (layer for layer in (head.actions, head.value) if layer is not None)
         return head if all(type(layer) is nn.Linear and layer.bias is not None for layer in layers) else None
 
-    def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Outputs, Tensor]:
+    def forward(self, states: Tensor, recurrent_state: Tensor | None = None) -> tuple[Outputs, Tensor]:
         features = self.torso(states)
-        return self.step(features, features.new_zeros(features.shape[0], self.state_size) if memory is None else memory)
+        if recurrent_state is None:
+            recurrent_state = features.new_zeros(features.shape[0], self.state_size)
+        return self.step(features, recurrent_state)
 
-    def step(self, features: Tensor, memory: Tensor) -> tuple[Outputs, Tensor]:
-        """The outputs for one step's features, and the memory after it."""
+    def step(self, features: Tensor, recurrent_state: Tensor) -> tuple[Outputs, Tensor]:
+        """The outputs for one step's features, and the recurrent state after it."""
         if self.lstm is not None:
-            features, cell = self.lstm(features, memory.chunk(2, dim=1))
-            memory = torch.cat([features, cell], dim=1)
-        return self.head(features), memory
+            features, cell = self.lstm(features, recurrent_state.chunk(2, dim=1))
+            recurrent_state = torch.cat([features, cell], dim=1)
+        elif isinstance(self.head, RecurrentHead):
+            return self.head.step(features, recurrent_state)
+        return self.head(features), recurrent_state
 
-    def unroll(self, features: Tensor, memory: Tensor, done: Tensor) -> Outputs:
-        """The outputs for features [time, batch, size]; memory is wiped after each step that is `done`."""
+    def after_actions(self, recurrent_state: Tensor, actions: Tensor) -> Tensor:
+        head = self.head
+        return head.after_actions(recurrent_state, actions) if isinstance(head, RecurrentHead) else recurrent_state
+
+    def unroll(self, features: Tensor, recurrent_state: Tensor, dones: Tensor) -> Outputs:
+        """The outputs for features [time, batch, size]. The LSTM's state is reset after each step in `dones`."""
+        if isinstance(self.head, RecurrentHead):
+            raise ValueError("a recurrent head needs the actions too, and cannot be unrolled")
         if self.lstm is None:
-            return self.step(features, memory)[0]
+            return self.step(features, recurrent_state)[0]
         steps = []
-        for step_features, over in zip(features, done, strict=True):
-            outputs, memory = self.step(step_features, memory)
-            memory = memory * ~over[:, None]
+        for step_features, done in zip(features, dones, strict=True):
+            outputs, recurrent_state = self.step(step_features, recurrent_state)
+            recurrent_state = recurrent_state * ~done[:, None]
             steps.append(outputs)
         return Outputs(*map(torch.stack, zip(*steps, strict=True)))
+
+
+def _belongs(name: str, owner: str) -> bool:
+    return f"{name}.".startswith(f"{owner}.")

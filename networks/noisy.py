@@ -7,7 +7,7 @@ from torch.nn.functional import linear
 
 from networks.policies import normal_like
 
-_FIRST_DEVIATION = 0.5  # over the root of the number of inputs
+_SIGMA_ZERO = 0.5  # over the root of the number of inputs
 
 
 class NoisyLinear(nn.Module):
@@ -15,10 +15,10 @@ class NoisyLinear(nn.Module):
 
     def __init__(self, plain: nn.Linear) -> None:
         super().__init__()
-        deviation = _FIRST_DEVIATION / plain.in_features**0.5
+        sigma = _SIGMA_ZERO / plain.in_features**0.5
         self.weight, self.bias = plain.weight, plain.bias
-        self.weight_deviation = nn.Parameter(torch.full_like(plain.weight, deviation))
-        self.bias_deviation = nn.Parameter(torch.full((plain.out_features,), deviation))
+        self.weight_deviation = nn.Parameter(torch.full_like(plain.weight, sigma))
+        self.bias_deviation = nn.Parameter(torch.full((plain.out_features,), sigma))
         self.rng: np.random.Generator | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -35,12 +35,13 @@ def _factors(like: Tensor, rng: np.random.Generator) -> Tensor:
     return noise.abs().sqrt().copysign(noise)
 
 
-def make_noisy(module: nn.Module) -> None:
-    for name, child in module.named_children():
-        if type(child) is nn.Linear:
-            setattr(module, name, NoisyLinear(child))
-        else:
-            make_noisy(child)
+def make_noisy(*modules: nn.Module) -> None:
+    for module in modules:
+        for name, child in module.named_children():
+            if type(child) is nn.Linear:
+                setattr(module, name, NoisyLinear(child))
+            else:
+                make_noisy(child)
 
 
 def turn_noise_on(module: nn.Module, rng: np.random.Generator) -> None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_LIMIT = 10  # in deviations
+_LIMIT = 10  # in standard deviations
 
 
 class Normalised(nn.Module):

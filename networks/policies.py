@@ -1,8 +1,7 @@
-"""How a head's preferences, [..., size], become actions: indices, or vectors in which [-1, 1] spans the bounds."""
+"""Action distributions. An action is an index, or a vector in which [-1, 1] spans the bounds."""
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,28 +13,30 @@ _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 _LOG_STD_RANGE = (-10, 2)
 
 
-@dataclass
 class Policy(ABC):
-    preferences: Tensor
+    """Made from a head's `Outputs.logits`, [..., size]."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits
 
     @abstractmethod
-    def best(self) -> Tensor:
-        """The action to take without chance."""
+    def mode(self) -> Tensor:
+        """The greedy action."""
 
     def sample(self, rng: np.random.Generator) -> Tensor:
-        return self.best()
+        return self.mode()
 
 
 class Greedy(Policy):
-    """The preferences are Q values."""
+    """Takes the action with the highest Q value."""
 
-    def best(self) -> Tensor:
-        return self.preferences.argmax(-1)
+    def mode(self) -> Tensor:
+        return self.logits.argmax(-1)
 
 
 class Deterministic(Policy):
-    def best(self) -> Tensor:
-        return self.preferences.tanh()
+    def mode(self) -> Tensor:
+        return self.logits.tanh()
 
 
 class Stochastic(Policy):
@@ -48,11 +49,12 @@ class Stochastic(Policy):
         """−E log π(a|s)"""
 
 
-class Categorical(Greedy, Stochastic):
-    """The preferences are logits."""
+class Categorical(Stochastic):
+    def mode(self) -> Tensor:
+        return self.logits.argmax(-1)
 
     def sample(self, rng: np.random.Generator) -> Tensor:
-        logits = self.preferences.numpy()
+        logits = self.logits.numpy(force=True)
         noisy = logits + rng.gumbel(size=logits.shape)  # the Gumbel-max trick
         return torch.from_numpy(np.asarray(noisy.argmax(-1)))
 
@@ -64,18 +66,19 @@ class Categorical(Greedy, Stochastic):
 
     @cached_property
     def _log_probs(self) -> Tensor:
-        return self.preferences.log_softmax(-1)
+        with torch.set_grad_enabled(True):  # the first use may be under `no_grad`, and a later one in a loss
+            return self.logits.log_softmax(-1)
 
 
 class Gaussian(Stochastic):
-    """The preferences are the means, and then the logarithms of the deviations. The environment clips a sample."""
+    """Made from the means and then the log standard deviations. The environment clips a sample."""
 
-    def __init__(self, preferences: Tensor) -> None:
-        super().__init__(preferences)
-        self._means, log_deviations = preferences.chunk(2, dim=-1)
-        self._log_stds = log_deviations.clamp(*_LOG_STD_RANGE)
+    def __init__(self, logits: Tensor) -> None:
+        super().__init__(logits)
+        self._means, log_stds = logits.chunk(2, dim=-1)
+        self._log_stds = log_stds.clamp(*_LOG_STD_RANGE)
 
-    def best(self) -> Tensor:
+    def mode(self) -> Tensor:
         return self._means
 
     def sample(self, rng: np.random.Generator) -> Tensor:
@@ -93,14 +96,14 @@ class Gaussian(Stochastic):
 class SquashedGaussian(Policy):
     """The tanh of a Gaussian (Haarnoja et al. 2018, appendix C)."""
 
-    def best(self) -> Tensor:
-        return Gaussian(self.preferences).best().tanh()
+    def mode(self) -> Tensor:
+        return Gaussian(self.logits).mode().tanh()
 
     def sample(self, rng: np.random.Generator) -> Tensor:
-        return Gaussian(self.preferences).sample(rng).tanh()
+        return Gaussian(self.logits).sample(rng).tanh()
 
     def sample_with_log_prob(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        gaussian = Gaussian(self.preferences)
+        gaussian = Gaussian(self.logits)
         raw = gaussian.sample(rng)
         log_slopes = 2 * (math.log(2) - raw - softplus(-2 * raw))  # log(1 − tanh²), finite where tanh rounds to 1
         return raw.tanh(), gaussian.log_prob(raw) - log_slopes.sum(-1)

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from collections.abc import Mapping
 from typing import Any
 
 import cloudpickle
@@ -12,39 +13,44 @@ from torch import Tensor
 from networks import normaliser
 from networks.layout import lay_out
 from networks.network import FROZEN, MAIN, Network
-from networks.optimizers import Optimizer, norm
+from networks.optimizers.base import Optimizer, norm
 from networks.shared_memory import SharedArray, SharedCounter
-from networks.soap import Eigenbases
 
 
 class SharedNetwork:
     """Weights, optimizer statistics and an optional target network: flat, in shared memory, without a lock.
 
-    With `rotate`, the optimizer works in the eigenbases of the gradients, which makes Adam SOAP.
+    Without an optimizer it can only be read, as in evaluation. `built_with` has the config keys that shaped it.
     """
 
     def __init__(
-        self, module: Network, optimizer: Optimizer, *, target: bool, num_learners: int, rotate: bool = False
+        self,
+        module: Network,
+        optimizer: Optimizer | None,
+        *,
+        target: bool,
+        num_learners: int,
+        built_with: Mapping[str, Any] | None = None,
     ) -> None:
         # As bytes, or multiprocessing would move the module's tensors to named shared memory.
         self._blueprint = cloudpickle.dumps(module)
-        self._optimizer = optimizer
+        self.is_trainable, self.built_with = optimizer is not None, dict(built_with or {})
         groups = module.groups()
-        self.slots = lay_out({name: each for group in groups.values() for name, each in group.items()}, module.torso)
+        parameters = {name: each for group in groups.values() for name, each in group.items()}
+        self.slots = lay_out(parameters, module.torso if module.may_compile else None)
         self.spans: dict[str, slice] = {}  # where each group of parameters lies in the flat arrays
-        self._eigenbases: dict[str, Eigenbases] = {}
+        self._optimizers: dict[str, Optimizer] = {}
         size = 0
-        for group, parameters in groups.items():
-            shapes = {name: tuple(parameter.shape) for name, parameter in parameters.items()}
-            if rotate and group != FROZEN:
-                self._eigenbases[group] = Eigenbases(shapes, {name for name in shapes if self.slots[name].transposed})
-            self.spans[group] = slice(size, size := size + sum(map(math.prod, shapes.values())))
+        for group, members in groups.items():
+            if optimizer and group != FROZEN:
+                self._optimizers[group] = optimizer.for_parameters({name: self.slots[name] for name in members})
+            self.spans[group] = slice(size, size := size + sum(each.numel() for each in members.values()))
         self._is_normalised = isinstance(module.torso, normaliser.Normalised)
         # A layer that is used twice has a second name in a state dict.
         first_names = {parameter: name for name, parameter in module.named_parameters()}
         self._first_names = {name: first_names[each] for name, each in module.named_parameters(remove_duplicate=False)}
         self._buffers = {name: x.numpy() for name, x in module.state_dict().items() if name not in self._first_names}
-        names = ["weights", *optimizer.statistics, *["target"] * target]
+        names = ["weights", *(optimizer.statistics if optimizer else ()), *["target"] * target]
         self._memory = {name: SharedArray(size, np.float32) for name in names}
         self._last_target_sync = SharedArray(1, np.int64)
         self._target_copies = SharedArray(1, np.int64)
@@ -75,24 +81,16 @@ class SharedNetwork:
         """A view of a flat array for each parameter."""
         return {name: slot.view(flat) for name, slot in self.slots.items()}
 
-    def push(self, learner: int, gradient: np.ndarray, rate: float, max_norm: float | None, group: str = MAIN) -> float:
+    def push(self, learner: int, gradient: np.ndarray, lr: float, max_norm: float | None, group: str = MAIN) -> float:
         """Clips a group's gradient and applies it to the shared weights. Returns its norm before the clipping."""
         length: float = norm(gradient)
         if not math.isfinite(length):  # checked first, since one NaN here would reach every learner
             raise FloatingPointError("the gradient is not finite; check the observations, or lower learning_rate")
         scale = max_norm / length if max_norm is not None and length > max_norm else 1.0
         self._pushes[group].add(learner, 1)
-        weights, *statistics = (
-            self.arrays[name][self.spans[group]] for name in ("weights", *self._optimizer.statistics)
-        )
-        count = self._pushes[group].total()
-        if eigenbases := self._eigenbases.get(group):
-            eigenbases.follow(gradient, scale, count)
-            change = np.zeros_like(weights)
-            self._optimizer.step(change, eigenbases.rotated(gradient), statistics, scale, rate, count)
-            weights += eigenbases.rotated(change, back=True)
-        else:
-            self._optimizer.step(weights, gradient, statistics, scale, rate, count)
+        optimizer, span = self._optimizers[group], self.spans[group]
+        weights, *statistics = (self.arrays[name][span] for name in ("weights", *optimizer.statistics))
+        optimizer.step(weights, gradient, statistics, scale, lr, self._pushes[group].total())
         return length
 
     def observe(self, states: np.ndarray) -> None:
@@ -102,9 +100,9 @@ class SharedNetwork:
             statistics = (weights[f"torso.{name}"] for name in ("count", "mean", "variance"))
             normaliser.observe(torch.from_numpy(states).flatten(0, 1), *statistics)
 
-    def polyak_update(self, share: float) -> None:
-        """Moves the target network this share of the way to the weights."""
-        torch.from_numpy(self.arrays["target"]).lerp_(torch.from_numpy(self.arrays["weights"]), share)
+    def polyak_update(self, tau: float) -> None:
+        """Moves the target network `tau` of the way to the weights."""
+        torch.from_numpy(self.arrays["target"]).lerp_(torch.from_numpy(self.arrays["weights"]), tau)
 
     def sync_target(self, step: int, period: int) -> bool:
         """Copies the weights to the target network, if nobody has since the last multiple of `period`."""
@@ -126,8 +124,8 @@ class SharedNetwork:
         copies = {name: self._copy(flat) for name, flat in self.arrays.items()}
         copies["weights"] = {name: copies["weights"][first] for name, first in self._first_names.items()}
         copies["weights"] |= {name: torch.tensor(buffer) for name, buffer in self._buffers.items()}
-        if self._eigenbases:
-            copies["eigenbases"] = {name: view.clone() for name, view in self._eigenbasis_views().items()}
+        for key, views in self._optimizer_views().items():
+            copies[key] = {name: view.clone() for name, view in views.items()}
         pushes = {_pushes_key(group): counter.total() for group, counter in self._pushes.items()}
         return {**copies, **pushes, "last_target_sync": int(self._last_target_sync.array[0])}
 
@@ -135,13 +133,18 @@ class SharedNetwork:
         """Restores all but the module's buffers, which never change. No learner may be running."""
         for name in self.arrays:
             self._write(name, state[name])
-        for name, view in self._eigenbasis_views().items():
-            view.copy_(state["eigenbases"][name])
+        for key, views in self._optimizer_views().items():
+            for name, view in views.items():
+                view.copy_(state[key][name])
         self._pushes = {group: SharedCounter(self.num_learners, state[_pushes_key(group)]) for group in self._pushes}
         self._last_target_sync.array[0] = state["last_target_sync"]
 
-    def _eigenbasis_views(self) -> dict[str, Tensor]:
-        return {name: view for eigenbases in self._eigenbases.values() for name, view in eigenbases.views().items()}
+    def _optimizer_views(self) -> dict[str, dict[str, Tensor]]:
+        merged: dict[str, dict[str, Tensor]] = {}
+        for optimizer in self._optimizers.values():
+            for key, views in optimizer.shared_state().items():
+                merged.setdefault(key, {}).update(views)
+        return merged
 
     def _copy(self, flat: np.ndarray) -> dict[str, Tensor]:
         """Taken all at once, since learners may be pushing, and then put in torch's usual order."""

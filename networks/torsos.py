@@ -2,12 +2,31 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import cast
+from typing import Annotated, cast
 
 import torch
 from torch import Tensor, nn
 
+from networks.settings import Fixed, OnlyFor, Settings, Unused
+
 Shape = tuple[int, ...]
+
+
+class TorsoSettings(Settings):
+    """The network"""
+
+    network: Annotated[str, Fixed] = "paper"
+    """The torso: `small`, `paper`, `nature`, `mlp`, `flat` (no layers: for continuous actions), or a plug-in."""
+    subtract_background: Annotated[
+        bool, OnlyFor("images"), Unused(lambda values, _: values["network"] in ("mlp", "flat"), "on {network}")
+    ] = False
+    """Subtract the median frame of a little random play from every frame. It is kept with the weights."""
+    normalise_observations: Annotated[bool, Fixed, OnlyFor("vectors")] = False
+    """Standardise vectors by the mean and variance of all seen so far. These are kept with the weights."""
+    orthogonal_init: Annotated[
+        bool, Unused(lambda values, _: values["network"] not in TORSOS, "on a plug-in network")
+    ] = False
+    """Start the torso from orthogonal weights, or from torch's defaults."""
 
 
 class Convolutions(nn.Module):

@@ -7,10 +7,9 @@ from torch import nn
 from learners.algorithms import ALGORITHMS
 from learners.exploration import Exploration
 from learners.meter import Meter
-from learners.settings import LearnerSettings
 from networks.heads import Head, Outputs
 from networks.network import Network
-from networks.optimizers import RMSProp
+from networks.optimizers import OPTIMIZERS
 from networks.policies import Categorical, Greedy
 from networks.shared import SharedNetwork
 
@@ -41,10 +40,16 @@ class AsPolicy(Head):
         return Outputs(columns[..., :-1], columns[..., -1])
 
 
-def on_tables(name, table=ONLINE, **keys):
-    method, settings, rng = ALGORITHMS[name], LearnerSettings(**keys), np.random.default_rng(0)
-    module = Network(Table(table), None, AsQ() if method.head == "q" else AsPolicy())
-    shared = SharedNetwork(module, RMSProp(0.99, 0.1), target=method.head == "q", num_learners=1)
-    if method.head == "q":
-        shared.arrays["target"][:] = np.ravel(TARGET)
-    return method(shared, settings, Exploration(settings, [0.0], 2, rng), Meter(), rng)
+def optimizer(name, **keys):
+    return OPTIMIZERS[name](OPTIMIZERS[name].Settings(**keys))
+
+
+def on_tables(name, table=ONLINE, head=None, target=TARGET, **keys):
+    algorithm, rng = ALGORITHMS[name], np.random.default_rng(0)
+    settings = algorithm.Settings(**{"random_policy": False, **keys})
+    has_q = "double_q" in algorithm.Settings.model_fields
+    module = Network(Table(table), None, head or (AsQ() if has_q else AsPolicy()))
+    shared = SharedNetwork(module, optimizer("rmsprop"), target=has_q, num_learners=1)
+    if has_q:
+        shared.arrays["target"][:] = np.ravel(target)
+    return algorithm(shared, settings, Exploration(settings, [0.0], 2, rng), Meter(), rng)

@@ -79,9 +79,23 @@ def test_appo_uses_every_step_once_in_each_epoch(normalise, expected):
     assert [sorted(losses[start : start + 2]) for start in range(0, len(losses), 2)] == [expected] * 3
 
 
+@pytest.mark.parametrize(
+    ("clip_range", "expected", "has_gradient"), [(0.2, [-3.6, 3.2], False), (0.9, [-4.5, 2], True)]
+)
+def test_appo_clips_ratios_that_have_moved_too_far(clip_range, expected, has_gradient):
+    """The advantages are 3 and -4. Since acting, the ratios have become 1.5 and 0.5."""
+    keys = {"value_weight": 0, "entropy_weight": 0, "normalise_advantages": False, "clip_range": clip_range}
+    algorithm, rollout = after_a_rollout("appo", POLICY, epochs=1, minibatches=1, **keys)
+    rollout.extras["values"][1] = 10
+    algorithm.network.module.torso.values.data[:2, 0] = torch.tensor([log(3), -log(3)])
+    (loss,) = algorithm.losses(rollout)
+    assert sorted(loss.tolist()) == pytest.approx(expected)
+    assert algorithm.network.gradient(loss.sum()).any() == has_gradient
+
+
 def test_dueling_q_values_are_a_value_plus_centred_advantages():
     head, features = QHead(3, 4, dueling=True), torch.randn(5, 3)
-    q = head(features).preferences
+    q = head(features).logits
     assert torch.allclose(q.mean(-1), head.value(features)[:, 0], atol=1e-6)
     assert torch.allclose(q.diff(), head.actions(features).diff(), atol=1e-6)
 

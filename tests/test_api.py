@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -80,4 +81,9 @@ def test_the_public_api_keeps_every_released_name():
     released = "train resume load transitions ActionHandler ActionPolicy FrameBuffer Learner Algorithm"
     released += " BadInput RunFailed load_config make_environment make_network"
     assert all(callable(getattr(async_rl, name)) for name in released.split())
-    assert set(async_rl.__all__) == set(released.split())
+
+
+def test_every_export_is_in_the_manual():
+    manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("api.md", "extending.md"))
+    assert [name for name in async_rl.__all__ if not re.search(rf"`(async_rl\.)?{name}\b", manual)] == []
+    assert all(getattr(async_rl, name) for name in async_rl.__all__)

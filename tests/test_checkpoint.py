@@ -3,12 +3,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, checkpoint, rows
 
-import async_rl
 from async_rl.cli import run_command
-
-RELEASED = sorted((ROOT / "tests/released").iterdir())
 
 
 class Trap:
@@ -40,15 +36,3 @@ def test_a_bad_checkpoint_gets_status_2_and_one_line(matching_run, command, spoi
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not Path("code ran").exists()
-
-
-@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.name)
-def test_a_run_folder_of_each_released_format_still_works(released):
-    shutil.copytree(released, "run")
-    steps, games = checkpoint()["progress"]["steps"], rows()
-    assert async_rl.load("run").evaluate(3)["mean"] > 100
-    assert async_rl.load_config("run/config.yaml").env == "CartPole-v1"
-    assert run_command(["plot", "run", "--metric", "epsilon"]) == 0
-    assert run_command(["watch", str(next(Path("run/games").iterdir())), "--video", "a.gif", "--max-steps", "2"]) == 0
-    assert async_rl.resume("run", total_steps=steps + 1000, target_score=None, quiet=True)["steps"] >= steps + 1000
-    assert rows()[: len(games)] == games

@@ -6,12 +6,15 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, program, toy, train
 
-from async_rl import BadInput, load_config
+from async_rl import BadInput, Defaults, load, load_config, make_environment
 from async_rl.cli import run_command
 from async_rl.config.files import SHIPPED, read_overrides
+from async_rl.config.owners import environment_kind
+from async_rl.config.reference import as_yaml, reference
 from async_rl.config.resolve import amend
-from async_rl.config.schema import Config
-from async_rl.config.unused import UnusedKeyWarning
+from async_rl.config.unused import UnusedKeyWarning, unused_keys
+from async_rl.storage.checkpoint import Checkpoint
+from async_rl.storage.run_folder import checkpoint_path
 from learners.algorithms import ALGORITHMS
 
 CLEAN = "env: breakout\nalgorithm: a3c\nlearning_rate: 0.0001\ntotal_steps: 80000000\n"
@@ -126,7 +129,10 @@ def test_a_runs_config_has_every_key_and_starts_a_run_like_it():
     train(toy("Matching"), algorithm="n_step_q", total_steps=100, run_dir="null")
     alike = load_config(env=toy("Matching"), algorithm="n_step_q", total_steps=100, backend="thread", num_learners=1)
     assert load_config("null/config.yaml") == alike
-    assert set(re.findall(r"^(\w+):", Path("null/config.yaml").read_text(), re.M)) == set(Config.model_fields)
+    used, unused = (set(re.findall(r"^(\w+):", part, re.M)) for part in Path("null/config.yaml").read_text().split("#"))
+    assert used | unused == dict(alike).keys()
+    assert used >= {"q_lambda", "adam_betas", "pixels", "epsilon_annealing_steps"}
+    assert unused >= {"entropy_weight", "rmsprop_decay", "sticky_actions", "frame_size"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinity")
@@ -144,10 +150,55 @@ def test_an_unknown_config_name_gets_its_nearest_match():
         load_config("paper/a2c")
 
 
-def test_the_reference_has_every_key_as_the_schema_describes_it():
-    reference = (ROOT / "docs/config.md").read_text(encoding="utf-8")
-    documented = dict(re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", reference, re.M))
-    assert documented == {key: field.description for key, field in Config.model_fields.items()}
+def test_the_reference_is_what_the_declarations_generate():
+    assert (ROOT / "docs/config.md").read_text(encoding="utf-8") == reference()
+    assert set(re.findall(r"^\| `(\w+)`", reference(), re.M)) == dict(load_config("breakout")).keys()
+
+
+def documented_defaults(algorithm, columns):
+    for table in re.findall(r"^\| Key .*?\n\n", reference() + "\n", re.M | re.S):
+        headings, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.strip().splitlines())
+        for row in rows:
+            cells = [cell for heading, cell in zip(headings, row, strict=True) if heading in columns and cell]
+            usual, *exceptions = cells[-1].split("; ")
+            pairs = (each.split(": ") for each in exceptions)
+            yield row[0].strip("`† "), next((text for names, text in pairs if algorithm in names.split(", ")), usual)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "columns"),
+    [
+        ("a3c", "pong", ["Default"]),
+        ("n_step_q", "pong", ["Default"]),
+        ("dqn", "CartPole-v1", ["Default", "Vectors"]),
+        ("appo", "Pendulum-v1", ["Default", "Vectors", "Continuous"]),
+        ("ddpg", "Pendulum-v1", ["Default", "Vectors", "Continuous"]),
+    ],
+)
+def test_the_reference_gives_the_defaults_that_a_run_gets(algorithm, env, columns):
+    config = load_config(env=env, algorithm=algorithm, num_learners=2)
+    unused = unused_keys(config, environment_kind(config, make_environment(config).spec))
+    used = {key: as_yaml(value) for key, value in config if key not in (*unused, "env", "algorithm", "num_learners")}
+    assert used == {key: text for key, text in documented_defaults(algorithm, columns) if key in used}
+
+
+def test_stored_values_are_never_reset_so_new_defaults_break_no_run(monkeypatch):
+    monkeypatch.setattr(ALGORITHMS["a3c"], "defaults", Defaults(head_units=99, gae_lambda=0.1))
+    stored = Checkpoint.load(checkpoint_path("pong")).config
+    assert dict(load("pong").config) == dict(stored)
+    assert stored.head_units == 256
+
+
+def test_an_unused_key_is_not_checked_against_others():
+    with pytest.warns(UnusedKeyWarning, match="replay_size: has no effect on a3c"):
+        load_config("breakout", replay_size=1000)
+
+
+@pytest.mark.parametrize("key", ["layer_norm", "orthogonal_init"])
+@pytest.mark.parametrize("value", [False, True])
+def test_a_key_of_our_networks_gets_a_warning_with_a_plug_in_network(key, value):
+    with pytest.warns(UnusedKeyWarning, match=f"{key}: has no effect on a plug-in network"):
+        load_config("breakout", network=f"{ROOT}/examples/networks.py:Shallow", **{key: value})
 
 
 @pytest.mark.parametrize(("learners", "envs", "rate"), [(1, 16, 2e-3), (2, 16, 2e-3), (8, 8, 1e-3), (200, 1, 2e-4)])
@@ -160,7 +211,7 @@ def test_more_learners_make_smaller_pushes(learners, envs, rate):
     ("source", "envs", "rate"), [("breakout", 8, 1e-3), ("paper/a3c", 1, 7e-4)], ids=["left to the defaults", "chosen"]
 )
 def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source, envs, rate):
-    config = amend(load_config(source, num_learners=64), {"num_learners": 8}, fixed=())
+    config = amend(load_config(source, num_learners=64), {"num_learners": 8})
     assert (config.envs_per_learner, config.learning_rate) == (envs, rate)
 
 

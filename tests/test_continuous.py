@@ -9,8 +9,7 @@ from helpers import by_hand, checkpoint, toy, train
 import async_rl
 from async_rl.cli import run_command
 from async_rl.visualization.curves import Run
-from learners.exploration import ActionNoise
-from learners.settings import LearnerSettings
+from learners.algorithms.ddpg import ActionNoise
 from networks.normaliser import observe
 from networks.policies import SquashedGaussian
 
@@ -53,7 +52,7 @@ def test_actions_are_clipped_and_scaled_to_the_bounds():
     ("env", "algorithm", "suited"),
     [
         ("Pendulum-v1", "dqn", "continuous actions of Pendulum-v1; a3c, appo, ddpg, td3, sac do"),
-        ("pong", "sac", "discrete actions of pong; a3c, appo, one_step_q, one_step_sarsa, n_step_q, dqn do"),
+        ("pong", "sac", "discrete actions of pong; a3c, appo, one_step_q, one_step_sarsa, n_step_q, dqn, c51 do"),
     ],
 )
 def test_a_method_that_does_not_suit_the_actions_is_told_which_do(env, algorithm, suited):
@@ -63,20 +62,20 @@ def test_a_method_that_does_not_suit_the_actions_is_told_which_do(env, algorithm
 
 @pytest.mark.parametrize(("kind", "correlation"), [("gaussian", 0), ("ornstein_uhlenbeck", 0.85)])
 def test_action_noise(kind, correlation):
-    noise = ActionNoise(LearnerSettings(action_noise=kind, action_noise_std=0.2), (5000, 1), np.random.default_rng(0))
+    noise = ActionNoise(kind, 0.2, (5000, 1), np.random.default_rng(0))
     *_, earlier, later = (noise.draw().ravel().copy() for _ in range(40))
     assert np.corrcoef(earlier, later)[0, 1] == pytest.approx(correlation, abs=0.04)
     assert later.std() == pytest.approx(0.2 / np.sqrt(1 - correlation**2), rel=0.04)
-    noise.reset_state(np.ones(5000, bool))
+    noise.reset(slice(None))
     assert noise.draw().std() == pytest.approx(0.2, rel=0.04)
 
 
 def with_critics_that_say(algorithm, values, **keys):
     """Target critic i says `values[i]` plus the action, and the actors' preferences are zeros."""
     method = by_hand(toy("Aiming"), 8, algorithm=algorithm, **SMALL, **keys)[0].algorithm
-    for head in (method.online, method.target_head):
+    for head in (method.network.head, method.target.network.head):
         head.actor[-1].weight.data.zero_()
-    method.target_head.q = lambda _, actions: torch.tensor(values)[:, None] + actions[:, 0]
+    method.target.network.head.q = lambda _, actions: torch.tensor(values)[:, None] + actions[:, 0]
     return method
 
 
@@ -91,16 +90,51 @@ def test_td3_goes_by_the_lower_critic_at_a_smoothed_action():
 
 def test_sac_adds_the_entropy_to_the_lower_critic():
     sac = with_critics_that_say("sac", [9.0, 5])
-    sac.online.log_temperature.data.fill_(np.log(0.5))
+    sac.network.head.log_temperature.data.fill_(np.log(0.5))
+    batch = sac.replay.sample(3)._replace(rewards=torch.ones(3), discounts=torch.full((3,), 0.25))
     sac.rng = np.random.default_rng(1)
     actions, log_probs = SquashedGaussian(torch.zeros(3, 2)).sample_with_log_prob(np.random.default_rng(1))
-    assert torch.allclose(sac.bootstrap(np.zeros((3, 1, 2), np.float32)), 5 + actions[:, 0] - 0.5 * log_probs)
+    assert torch.allclose(sac.td_targets(batch), 1 + 0.25 * (5 + actions[:, 0] - 0.5 * log_probs))
+
+
+def actor_loss(algorithm, **keys):
+    """The actor says 0.3 and a log std of -1; the first critic says 9 plus twice the action, the second 5 less it."""
+    method = by_hand(toy("Aiming"), 8, algorithm=algorithm, **SMALL, **keys)[0].algorithm
+    head, batch = method.network.head, method.replay.sample(4)
+    head.actor[-1].weight.data.zero_()
+    head.actor[-1].bias.data.copy_(torch.tensor([0.3, -1])[: len(head.actor[-1].bias)])
+    head.q = lambda _, actions, critics=None: torch.stack([9 + 2 * actions[:, 0], 5 - actions[:, 0]])[:critics]
+    if algorithm == "sac":
+        head.log_temperature.data.fill_(np.log(0.5))
+    losses = method.update(batch)
+    next(losses)
+    method.rng = np.random.default_rng(1)
+    loss, group = next(losses)
+    assert group == "actor"
+    return loss, torch.autograd.grad(loss.mean(), head.actor[-1].bias)[0]
+
+
+@pytest.mark.parametrize("keys", [{"algorithm": "ddpg"}, {"algorithm": "td3", "policy_delay": 1}], ids=str)
+def test_a_deterministic_actor_climbs_the_first_critic(keys):
+    loss, gradient = actor_loss(**keys)
+    assert loss.tolist() == pytest.approx([-9 - 2 * np.tanh(0.3)] * 4)
+    assert gradient.item() == pytest.approx(-2 * (1 - np.tanh(0.3) ** 2))
+
+
+def test_sacs_actor_climbs_the_lower_critic_and_the_entropy():
+    loss, gradient = actor_loss("sac")
+    parameters = torch.tensor([0.3, -1], requires_grad=True)
+    gaussian = torch.distributions.Normal(parameters[0], parameters[1].exp())
+    raw = gaussian.mean + gaussian.stddev * torch.from_numpy(np.random.default_rng(1).standard_normal(4, np.float32))
+    expected = 0.5 * (gaussian.log_prob(raw) - (1 - raw.tanh() ** 2).log()) - (5 - raw.tanh())
+    assert torch.allclose(loss, expected, atol=1e-5)
+    assert torch.allclose(gradient, torch.autograd.grad(expected.mean(), parameters)[0], atol=1e-5)
 
 
 @pytest.mark.parametrize(("target_entropy", "sign"), [(-5, -1), (5, 1)])
 def test_the_temperature_steers_the_entropy_towards_its_target(target_entropy, sign):
     learner, _ = by_hand(toy("Aiming"), 120, algorithm="sac", target_entropy=target_entropy, **SMALL)
-    assert learner.algorithm.online.log_temperature.sign() == sign
+    assert learner.algorithm.network.head.log_temperature.sign() == sign
 
 
 @pytest.mark.parametrize(
@@ -115,7 +149,7 @@ def test_each_group_of_parameters_keeps_its_own_count_of_steps(keys, critics, co
     learner, _ = by_hand(toy("Aiming"), 120, **keys, **SMALL)
     learner.network.load_state_dict(learner.network.state_dict())
     assert {key: count for key, count in learner.network.state_dict().items() if "pushes" in key} == counts
-    assert len(learner.algorithm.online.critics) == critics
+    assert len(learner.algorithm.network.head.critics) == critics
 
 
 def test_each_loss_moves_only_its_own_group():
@@ -123,7 +157,8 @@ def test_each_loss_moves_only_its_own_group():
     moved = []
     for loss in learner.algorithm.update(learner.algorithm.replay.sample(8)):
         before = learner.network.state_dict()["weights"]
-        learner._push(loss)
+        elementwise, group = loss if isinstance(loss, async_rl.Loss) else async_rl.Loss(loss)
+        learner._push(learner.algorithm.network.gradient(elementwise.sum(), group), group, elementwise.sum())
         after = learner.network.state_dict()["weights"]
         moved.append({name.split(".")[1] for name in before if not torch.equal(before[name], after[name])})
     assert moved == [{"dense", "critics"}, {"actor"}, {"log_temperature"}]

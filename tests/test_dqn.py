@@ -13,7 +13,7 @@ from learners.exploration import Exploration
 from learners.losses import histogram_loss
 from learners.replay import ReplayBuffer
 from learners.settings import LearnerSettings
-from networks.heads import HistogramHead
+from networks.heads import CategoricalHead
 from networks.noisy import NoisyLinear
 
 
@@ -29,7 +29,7 @@ def with_two_steps(**keys):
 def errors(dqn, batch=None):
     """The gradient at the two Q values that were acted on. There is none elsewhere."""
     (loss,) = dqn.update(batch or dqn.replay.sample(2))
-    gradient = dqn.network.gradient(loss.each.sum())
+    gradient = dqn.network.gradient(loss.sum())
     assert not gradient[[1, 3, 4, 5]].any()
     return gradient[[0, 2]].tolist()
 
@@ -90,7 +90,7 @@ def test_dueling_gives_the_head_a_value(dueling):
     head = by_hand(toy("Matching"), 0, algorithm="dqn", dueling=dueling)[0].algorithm.network.module.head
     features = torch.ones(1, 128)
     mean = head.value(features) if dueling else head.actions(features).mean()
-    assert (head.value is not None, head(features).preferences.mean().item()) == (dueling, pytest.approx(mean.item()))
+    assert (head.value is not None, head(features).logits.mean().item()) == (dueling, pytest.approx(mean.item()))
 
 
 def histogram_target(value):
@@ -112,7 +112,7 @@ def test_a_return_beyond_the_bins_is_learned_as_their_end(beyond, end):
 
 
 def test_q_values_are_the_means_of_the_histograms():
-    head = HistogramHead(1, 2, dueling=False, bins=2, q_range=(-2, 6))
+    head = CategoricalHead(1, 2, torch.tensor([0.0, 4]), dueling=False)
     head.actions.bias.data = torch.tensor([1.0, 1, 1, 3]).log()
     assert [each.tolist() for each in head(torch.zeros(1))] == [pytest.approx([2, 3]), pytest.approx(3)]
 
@@ -128,7 +128,7 @@ def test_histograms_learn_resume_and_export(backend):
     agent.export("agent.pt2")
     states = torch.ones(3, 1, *checkpoint()["interface"]["frame_shape"])
     exported = torch.export.load("agent.pt2").module()
-    assert torch.allclose(exported(states)[0], agent._player.module(states)[0].preferences)
+    assert torch.allclose(exported(states)[0], agent._player.module(states)[0].logits)
 
 
 def test_a_shift_moves_all_frames_of_a_state_alike():
@@ -143,8 +143,8 @@ def test_replayed_states_get_every_shift_and_the_next_states_none(most):
     dqn = by_hand("pong", 16, algorithm="dqn", max_row_shift=most, double_q=False)[0].algorithm
     ramps = np.broadcast_to(np.arange(46, dtype=np.uint8)[:, None], (100, 4, 46, 46))
     learned, valued = [], []
-    run = dqn.network._torso.run
-    dqn.network._torso.run = lambda states: learned.append(states) or run(states)
+    run = dqn.network._backend.run
+    dqn.network._backend.run = lambda states: learned.append(states) or run(states)
     dqn.bootstrap = lambda states: valued.append(states) or torch.zeros(100)
     next(dqn.update(dqn.replay.sample(100)._replace(states=ramps, next_states=ramps)))
     assert set(learned[0][:, 0, 20, 0].tolist()) == set(range(20 - most, 21 + most))
@@ -177,7 +177,7 @@ def test_a_noisy_layer_equals_one_with_factorised_noise_on_its_weights():
 def test_noisy_layers_explore_in_place_of_epsilon_and_learn_their_noise():
     learner, games = by_hand(toy("Mortal"), 160, algorithm="dqn", noisy=True, min_replay_size=100)
     states = np.ones((50, 1, 1), np.float32)
-    assert set(learner.algorithm.network(states).preferences.argmax(1).tolist()) == {0, 1}
+    assert set(learner.algorithm.network(states).logits.argmax(1).tolist()) == {0, 1}
     assert "epsilon" not in games[0]
     assert learner.network.state_dict()["weights"]["head.actions.weight_deviation"].std() > 0
 
@@ -185,7 +185,7 @@ def test_noisy_layers_explore_in_place_of_epsilon_and_learn_their_noise():
 def test_a_noisy_agent_is_evaluated_without_noise():
     train(toy("Mortal"), algorithm="dqn", noisy=True, total_steps=16)
     module = async_rl.load("run")._player.module
-    assert torch.equal(*(module(torch.ones(1, 1, 1))[0].preferences for _ in range(2)))
+    assert torch.equal(*(module(torch.ones(1, 1, 1))[0].logits for _ in range(2)))
 
 
 @pytest.mark.parametrize(("shape", "gaps"), [("linear", [1, 0.5, 0.25, 0]), ("exponential", [1, 0.0909, 0.0218, 0])])
@@ -219,7 +219,7 @@ def test_learning_waits_for_the_least_replay_and_then_keeps_its_ratio(min_replay
 def test_each_optimizers_first_step(keys, size):
     network = async_rl.make_network(async_rl.load_config(env=toy("Matching"), algorithm="dqn", **keys))
     before = network.arrays["weights"].copy()
-    network.push(0, np.full_like(before, 2), rate=1, max_norm=None)
+    network.push(0, np.full_like(before, 2), lr=1, max_norm=None)
     assert before - network.arrays["weights"] == pytest.approx(size, abs=1e-5)
 
 
@@ -247,3 +247,59 @@ def test_the_options_combine_and_resume(backend):
     assert result["status"] == "target_reached"
     assert {"means", "squares", "target"} <= checkpoint()["network"].keys()
     assert async_rl.resume("run", target_score=9.99, quiet=True)["status"] == "target_reached"
+
+
+def test_the_bins_divide_the_range_evenly():
+    head = by_hand(toy("Matching"), 0, algorithm="dqn", q_bins=2, q_range=[-2, 6])[0].algorithm.network.head
+    assert head.support.tolist() == [0, 4]
+
+
+@pytest.mark.parametrize(
+    ("reward", "discount", "projected"),
+    [
+        (0, 1, [0.2, 0.3, 0.5]),
+        (0.25, 0, [0, 0.75, 0.25]),
+        (0, 0.5, [0.1, 0.65, 0.25]),
+        (1, 1, [0, 0.2, 0.8]),
+        (-9, 1, [1, 0, 0]),
+    ],
+)
+def test_the_categorical_projection(reward, discount, projected):
+    arguments = (torch.tensor([float(reward)]), torch.tensor([float(discount)]), torch.tensor([[0.2, 0.3, 0.5]]))
+    assert async_rl.categorical_returns(*arguments, torch.tensor([-1.0, 0, 1]))[0].tolist() == pytest.approx(projected)
+
+
+class AsDistributions(async_rl.DistributionalHead):
+    support = torch.tensor([0.0, 4])
+
+    def __init__(self):
+        nn.Module.__init__(self)
+
+    def distributions(self, rows):
+        return rows.unflatten(-1, (2, 2))
+
+    def q_values(self, logits):
+        return logits.softmax(-1) @ self.support
+
+
+@pytest.mark.parametrize(("double_q", "upper"), [(False, 0.25 + 0.5 * 0.9), (True, 0.25 + 0.5 * 0.2)])
+def test_c51_moves_the_action_taken_towards_the_best_next_distribution(double_q, upper):
+    """For a reward of 1, at a discount of 0.5. Only the online network prefers the next state's second action."""
+    online, target = (np.log(each).tolist() for each in ([[1, 1, 1, 9], [9, 1, 1, 9]], [[1, 1, 1, 1], [1, 9, 8, 2]]))
+    c51 = on_tables("c51", online, AsDistributions(), target, double_q=double_q)
+    c51.replay = ReplayBuffer(8, np.zeros((1, 1), np.uint8), np.zeros(1, np.int64), 1, c51.rng)
+    c51.replay.add(0, 1, 0.5, 1)
+    batch = c51.replay.sample(1)
+    (loss,) = c51.update(batch)
+    assert c51.network.gradient(loss.sum()).tolist() == pytest.approx([upper - 0.5, 0.5 - upper, *[0] * 6], abs=1e-6)
+    divergence = sum(p * np.log(p / 0.5) for p in (upper, 1 - upper))
+    assert c51.td_loss(batch, c51.td_targets(batch))[1].item() == pytest.approx(divergence, abs=1e-6)
+
+
+def test_rainbow_trains_and_plays():
+    small = {"replay_size": 1000, "min_replay_size": 20, "batch_size": 4, "total_steps": 40, "max_game_frames": 80}
+    async_rl.train("dqn/rainbow", run_dir="run", backend="thread", quiet=True, **small)
+    network = checkpoint()["network"]
+    assert network["weights"]["head.actions.weight_deviation"].shape == (4 * 51, 512)
+    assert network["pushes"] == 6
+    assert async_rl.load("run").evaluate(1)["lengths"] == [20]

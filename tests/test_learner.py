@@ -43,9 +43,10 @@ def test_rewards_are_clipped_for_learning_and_not_for_the_score():
     assert games[0]["score"] == 6
 
 
+@pytest.mark.parametrize("algorithm", ["a3c", "appo"])
 @pytest.mark.parametrize(("lstm", "low", "high"), [(True, 0.95, 1), (False, 0.4, 0.6)])
-def test_only_an_lstm_recalls_a_cue(lstm, low, high):
-    _, games = by_hand(toy("Recall"), 20_000, lstm=lstm, learning_rate=2e-3)
+def test_only_an_lstm_recalls_a_cue(algorithm, lstm, low, high):
+    _, games = by_hand(toy("Recall"), 20_000, algorithm=algorithm, lstm=lstm, learning_rate=2e-3)
     assert low <= np.mean([game["score"] for game in games[-500:]]) <= high
 
 
@@ -55,12 +56,19 @@ def test_an_lstm_forgets_at_a_games_end_in_acting_and_in_learning():
     act = network.act
     network.act = lambda *arguments: acted.append(act(*arguments)) or acted[-1]
     for _ in range(2):
-        learner._play_rollout()
+        learner._collect_rollout()
     values = [outputs.values.item() for outputs in acted]
     assert values[3:] == pytest.approx(values[:5])
     assert len(set(values[:3])) == 3
     unrolled = network.unroll(learner.rollout.states[:-1], learner.rollout.dones)
     assert unrolled.values[:, 0].tolist() == pytest.approx(values[4:], abs=1e-6)
+
+
+def test_appos_minibatches_start_from_the_lstms_state_at_the_rollouts_start():
+    learner, _ = by_hand(toy("Matching"), 12, algorithm="appo", lstm=True, envs_per_learner=4, async_update_step=3)
+    learner._collect_rollout()
+    for batch, outputs in learner.algorithm.minibatches(learner.rollout):
+        assert torch.allclose(outputs.values, learner.rollout.extras["values"][batch], atol=1e-6)
 
 
 def test_three_updates_equal_a_serial_reference(backend):
@@ -75,7 +83,7 @@ def test_three_updates_equal_a_serial_reference(backend):
     squares = [torch.zeros_like(parameter) for parameter in module.parameters()]
 
     def q_now():
-        return module(torch.from_numpy(runner.frame_buffer.get_buffer()))[0].preferences[0]
+        return module(torch.from_numpy(runner.frame_buffer.get_buffer()))[0].logits[0]
 
     for update in (1, 2, 3):
         played = [(q[q.argmax()], runner.step(q.argmax().numpy()[None])) for q in (q_now() for _ in range(5))]
@@ -125,6 +133,21 @@ def test_a_learner_runs_by_hand_on_a_plain_dict():
     parts = async_rl.make_environment(config), async_rl.make_network(config), global_dict
     async_rl.Learner(*parts, algorithm="n_step_q", phi_length=1, async_update_step=4).run()
     assert global_dict["counter"] == 12
+
+
+@pytest.mark.parametrize(("keywords", "expected"), [({}, async_rl.APPO), ({"algorithm": "a3c"}, async_rl.A3C)])
+def test_a_learner_runs_the_configs_algorithm_unless_it_is_given_another(keywords, expected):
+    config = async_rl.load_config(env=toy("Matching"), algorithm="appo")
+    parts = async_rl.make_environment(config), async_rl.make_network(config), {}
+    assert type(async_rl.Learner(*parts, **keywords, **config.learner_keywords()).algorithm) is expected
+
+
+def test_a_learner_knows_how_its_network_was_built_and_refuses_a_wrong_key():
+    config = async_rl.load_config(env=toy("Matching"), algorithm="dqn", q_bins=5)
+    parts = async_rl.make_environment(config), async_rl.make_network(config), {}
+    assert async_rl.Learner(*parts, algorithm="dqn", epochs=3).settings.q_bins == 5
+    with pytest.raises(ValueError, match="epoch is no key"):
+        async_rl.Learner(*parts, algorithm="dqn", epoch=3)
 
 
 def test_the_global_dict_adds_up_learners_that_write_in_turns():

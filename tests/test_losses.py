@@ -1,8 +1,10 @@
 from math import log
 
 import pytest
+import torch
 from torch import tensor
 
+import async_rl
 from learners.losses import clipped_surrogate_loss, policy_gradient_loss, value_loss
 from networks.policies import Categorical
 
@@ -36,3 +38,29 @@ def test_the_surrogate_is_clipped_only_where_the_policy_has_already_gained():
     assert loss.tolist() == pytest.approx([-1.2, 1.5, -0.5, 0.8, -2])
     assert log_ratios.grad.tolist() == pytest.approx([0, 1.5, -0.5, 0, -2])
     assert advantages.grad is None
+
+
+ROW, COLUMN, TABLE = torch.zeros(3), torch.zeros(3, 1), torch.zeros(3, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("value_loss", (COLUMN, ROW)),
+        ("huber_loss", (COLUMN, ROW)),
+        ("cross_entropy_loss", (TABLE, COLUMN)),
+        ("histogram_loss", (TABLE, COLUMN, ROW)),
+        ("policy_gradient_loss", (ROW, COLUMN)),
+        ("clipped_surrogate_loss", (ROW, COLUMN, 0.2)),
+        ("one_step_returns", (ROW, ROW, COLUMN)),
+        ("n_step_returns", (TABLE, TABLE, ROW[:1])),
+        ("lambda_returns", (TABLE, TABLE, COLUMN, 0.5)),
+        ("categorical_returns", (ROW, ROW, TABLE, ROW)),
+        ("greedy_values", (TABLE, TABLE[:1])),
+        ("taken", (TABLE, ROW[:2].long())),
+        ("taken", (TABLE, ROW)),
+    ],
+)
+def test_arguments_that_would_broadcast_are_refused(name, arguments):
+    with pytest.raises(ValueError, match="should"):
+        getattr(async_rl, name)(*arguments)

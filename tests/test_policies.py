@@ -44,3 +44,10 @@ def test_a_squashed_gaussian_allows_for_the_squashing():
 def test_a_saturated_action_has_a_finite_log_chance():
     actions, log_probs = SquashedGaussian(torch.tensor([50.0, 0])).sample_with_log_prob(np.random.default_rng(0))
     assert (actions.item(), log_probs.isfinite().item()) == (1, True)
+
+
+def test_a_look_without_a_gradient_does_not_take_it_from_the_loss():
+    policy = Categorical(torch.zeros(1, 3, requires_grad=True))
+    with torch.no_grad():
+        policy.entropy()
+    assert policy.log_prob(torch.tensor([1])).requires_grad

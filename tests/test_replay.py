@@ -60,7 +60,7 @@ def test_samples_are_those_of_a_list_of_whole_games(size, environments, phi_leng
 
     batch = replay.sample(200)
     assert newest_steps <= set(batch.states[:, -1])
-    for states, action, reward, discount, next_states, *_ in zip(*batch, strict=True):
+    for states, action, reward, discount, next_states in zip(*batch[:5], strict=True):
         game, t = homes[states[-1]]
         later = [each["step"] for each in game[t : t + n_steps] if "step" in each]
         weights = np.cumprod([1] + [step[2] for step in later])
@@ -107,3 +107,14 @@ def test_a_resume_refills_the_buffer_before_it_learns_again():
     assert checkpoint()["network"]["pushes"] == 51
     async_rl.resume("run", total_steps=520, quiet=True)
     assert checkpoint()["network"]["pushes"] == 51 + 11
+
+
+def test_extras_come_from_the_first_step_and_next_extras_from_the_last():
+    replay = ReplayBuffer(20, np.zeros((1, 1), int), np.zeros(1, int), 2, np.random.default_rng(0))
+    for t in range(3):
+        replay.add(0, 0, 1, t + 1, {"tag": np.array([10 * t]), "next_tag": np.array([10 * t + 10])})
+    batch = replay.sample(30)
+    assert batch.extras["tag"].tolist() == (10 * batch.states[:, 0]).tolist()
+    assert batch.next_extras["tag"].tolist() == (10 * batch.next_states[:, 0]).tolist()
+    with pytest.raises(ValueError, match="same extras"):
+        replay.add(0, 0, 1, 4, {"tag": np.array([0])})

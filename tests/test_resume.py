@@ -104,6 +104,12 @@ def test_a_warm_start_takes_the_weights_and_a_head_that_fits(matching_run, env, 
     assert copied == {name for name in ours if same_head or name.startswith("torso.")}
 
 
+def test_a_warm_start_says_what_it_took_and_what_it_left(capsys):
+    train(toy("Matching"), algorithm="n_step_q", total_steps=1)
+    async_rl.train(env=toy("Matching"), algorithm="n_step_q", dueling=True, total_steps=1, warm_start="run")
+    assert "Took the torso from run, and left the head: the runs differ in dueling" in capsys.readouterr().out
+
+
 def test_a_warm_start_names_the_keys_that_do_not_fit(matching_run):
     with pytest.raises(BadInput, match=r"warm_start: .*differ in phi_length"):
         train(toy("Matching"), warm_start=matching_run, phi_length=3)

@@ -4,15 +4,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 import torch
+from tables import optimizer
 from torch import nn
 
 from async_rl.processes import Child
 from networks.network import Network
-from networks.optimizers import Adam, RMSProp
 from networks.shared import SharedNetwork
 from networks.shared_memory import SharedCounter
 
-ADAM, PAPER = Adam((0.9, 0.99), 1e-3), RMSProp(0.99, 0.1)
+ADAM, PAPER = optimizer("adam", adam_betas=(0.9, 0.99), adam_epsilon=1e-3), optimizer("rmsprop")
 
 
 def zeros(optimizer, size=1, target=False):
@@ -27,19 +27,19 @@ def floats(*values):
 
 def test_rmsprop_has_epsilon_inside_the_root():
     network = zeros(PAPER)
-    network.push(0, floats(1), rate=0.5, max_norm=None)
+    network.push(0, floats(1), lr=0.5, max_norm=None)
     assert network.arrays["weights"][0] == pytest.approx(-3.015 * 0.5, abs=1e-3)
     assert network.arrays["squares"][0] == pytest.approx(0.01, rel=1e-4)
 
 
 def test_adam_and_clipping_agree_with_torch_whichever_learner_pushes():
     network, twin = zeros(ADAM, size=37), torch.zeros(37, requires_grad=True)
-    optimizer = torch.optim.Adam([twin], lr=0.1, betas=ADAM.betas, eps=ADAM.epsilon)
+    reference = torch.optim.Adam([twin], lr=0.1, betas=(0.9, 0.99), eps=1e-3)
     for count, gradient in enumerate(torch.randn(20, 37, generator=torch.Generator().manual_seed(0))):
         twin.grad = gradient.clone()
         length = nn.utils.clip_grad_norm_([twin], 6).item()
-        optimizer.step()
-        assert network.push(count % 3, gradient.numpy(), rate=0.1, max_norm=6) == pytest.approx(length, rel=1e-5)
+        reference.step()
+        assert network.push(count % 3, gradient.numpy(), lr=0.1, max_norm=6) == pytest.approx(length, rel=1e-5)
     assert network.arrays["weights"] == pytest.approx(twin.detach().numpy(), abs=1e-4)
 
 
@@ -47,24 +47,24 @@ def test_adam_and_clipping_agree_with_torch_whichever_learner_pushes():
 def test_a_gradient_that_is_not_finite_reaches_nobody(poison):
     network = zeros(ADAM, size=2)
     with pytest.raises(FloatingPointError):
-        network.push(0, floats(1, poison), rate=0.1, max_norm=1)
+        network.push(0, floats(1, poison), lr=0.1, max_norm=1)
     assert not any(array.any() for array in network.arrays.values())
 
 
 def push_once(network, learner, connection):
-    connection.send(network.push(learner, floats(learner + 1), rate=0.1, max_norm=None))
+    connection.send(network.push(learner, floats(learner + 1), lr=0.1, max_norm=None))
 
 
 @pytest.mark.parametrize("resumed", [False, True])
 def test_processes_share_the_weights_the_statistics_and_the_step_count(resumed):
     network, serial = zeros(ADAM), zeros(ADAM)
     if resumed:
-        serial.push(0, floats(5), rate=0.1, max_norm=None)
+        serial.push(0, floats(5), lr=0.1, max_norm=None)
         network.load_state_dict(serial.state_dict())
     for learner in range(2):
         with closing(Child(push_once, network, learner)) as child:
             child.connection.recv()
-        serial.push(0, floats(learner + 1), rate=0.1, max_norm=None)
+        serial.push(0, floats(learner + 1), lr=0.1, max_norm=None)
     assert network.pushes.total() == 2 + resumed
     assert {name: array.tolist() for name, array in network.arrays.items()} == {
         name: array.tolist() for name, array in serial.arrays.items()

@@ -4,32 +4,34 @@ import numpy as np
 import pytest
 import torch
 from helpers import checkpoint, same_tensors, toy, train
+from tables import optimizer
 from torch import nn
 
 import async_rl
 from async_rl.processes import Child
+from networks.layout import Slot
 from networks.network import Network
-from networks.optimizers import Adam
 from networks.shared import SharedNetwork
-from networks.soap import Eigenbases
+
+ADAM = {"adam_betas": (0.9, 0.99), "adam_epsilon": 1e-8}
 
 
 def normal(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
-def following(shapes, gradients):
-    eigenbases = Eigenbases(shapes)
-    for count, gradient in enumerate(gradients, 1):
-        eigenbases.follow(gradient, 1.0, count)
-    return eigenbases
+def following(shapes, gradients, counts=None):
+    soap = optimizer("soap").for_parameters({name: Slot(None, shape, False) for name, shape in shapes.items()})
+    for count, gradient in zip(counts or range(1, len(gradients) + 1), gradients, strict=True):
+        soap._update_preconditioner(gradient, 1.0, count)
+    return soap
 
 
 def linear(inputs, outputs, rotate=True):
     torso = nn.Linear(inputs, outputs, bias=False)
     nn.init.zeros_(torso.weight)
     module = Network(torso, None, nn.Identity())
-    return SharedNetwork(module, Adam((0.9, 0.99), 1e-8), target=False, num_learners=2, rotate=rotate)
+    return SharedNetwork(module, optimizer("soap" if rotate else "adam", **ADAM), target=False, num_learners=2)
 
 
 def test_a_constant_gradient_is_rotated_to_its_singular_values():
@@ -52,7 +54,7 @@ def test_rotating_back_undoes_it_and_vectors_and_long_sides_stay():
 def test_the_axes_stay_orthonormal_where_most_units_are_dead(size):
     gradient = np.zeros((6, 6), np.float32)
     gradient[2, 3:5] = size
-    views = following({"weight": (6, 6)}, [gradient.ravel()] * 130).views()
+    views = following({"weight": (6, 6)}, [gradient.ravel()] * 130).shared_state()["eigenbases"]
     for axes in (views["weight.rows.axes"], views["weight.columns.axes"]):
         assert (axes.T @ axes).numpy() == pytest.approx(np.eye(6), abs=1e-5)
 
@@ -60,9 +62,13 @@ def test_the_axes_stay_orthonormal_where_most_units_are_dead(size):
 def test_settled_axes_do_not_flip():
     gradient = normal(4, 4).ravel()
     eigenbases = following({"weight": (4, 4)}, [gradient] * 2000)
-    before = {name: view.clone() for name, view in eigenbases.views().items() if name.endswith("axes")}
-    eigenbases.follow(gradient, 1.0, 2048)
-    torch.testing.assert_close({name: eigenbases.views()[name] for name in before}, before, atol=1e-3, rtol=0)
+    before = {
+        name: view.clone() for name, view in eigenbases.shared_state()["eigenbases"].items() if name.endswith("axes")
+    }
+    eigenbases._update_preconditioner(gradient, 1.0, 2048)
+    torch.testing.assert_close(
+        {name: eigenbases.shared_state()["eigenbases"][name] for name in before}, before, atol=1e-3, rtol=0
+    )
 
 
 def test_it_fits_faint_directions_that_adam_does_not():
@@ -79,7 +85,7 @@ def test_it_fits_faint_directions_that_adam_does_not():
 
 def push_all(network, learner, gradients, connection):
     for gradient in gradients:
-        network.push(learner, gradient, rate=0.1, max_norm=1)
+        network.push(learner, gradient, lr=0.1, max_norm=1)
     if connection:
         connection.send(None)
 
@@ -109,3 +115,38 @@ def test_a_run_keeps_its_axes():
     async_rl.resume("run", quiet=True)
     assert before["head.actions.weight.columns.covariance"].any()
     assert same_tensors(before, checkpoint()["network"]["eigenbases"])
+
+
+def plain_soap(gradients, lr):
+    """Algorithm 3 of the paper in float64, with the departures that docs/algorithms.md lists."""
+    (beta1, beta2), epsilon = ADAM.values()
+    weights, mean, square = np.zeros((3, *gradients[0].shape))
+    covariances, bases = ([make(size) for size in weights.shape] for make in (lambda n: np.zeros((n, n)), np.eye))
+    for t, gradient in enumerate(gradients.astype(float), 1):
+        rotated = bases[0].T @ gradient @ bases[1]
+        mean, square = beta1 * mean + (1 - beta1) * rotated, beta2 * square + (1 - beta2) * rotated**2
+        direction = mean / (1 - beta1**t) / (np.sqrt(square / (1 - beta2**t)) + epsilon)
+        weights -= lr * bases[0] @ direction @ bases[1].T
+        is_early = t in (1, 2, 4, 8, 16, 32)
+        for side, product in enumerate([gradient @ gradient.T, gradient.T @ gradient]):
+            if is_early or t % 4 == 0:
+                covariances[side] = 0.97 * covariances[side] + product
+            if is_early or t % 64 == 0:
+                q, r = np.linalg.qr(covariances[side] @ bases[side])
+                bases[side] = q * np.sign(r.diagonal())
+    return weights
+
+
+@pytest.mark.parametrize("steps", [1, 3, 140])
+def test_it_equals_a_plain_twin(steps):
+    gradients, network = normal(steps, 3, 3) * np.float32([1, 2, 4]), linear(3, 3)
+    for gradient in gradients:
+        network.push(0, gradient.ravel(), lr=0.1, max_norm=None)
+    assert network.arrays["weights"] == pytest.approx(plain_soap(gradients, 0.1).ravel(), abs=2e-3)
+
+
+def test_learners_that_read_the_same_count_neither_skip_nor_repeat_an_update():
+    gradients = [normal(3, 3).ravel()] * 130
+    in_turn = following({"weight": (3, 3)}, gradients).shared_state()["eigenbases"]
+    racing = [count + (count in (63, 100, 128)) for count in range(1, 131)]  # 64 twice; 100 and 128 never
+    assert same_tensors(following({"weight": (3, 3)}, gradients, racing).shared_state()["eigenbases"], in_turn)

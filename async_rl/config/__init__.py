@@ -1,1 +1,1 @@
-"""Configs: the keys, their defaults, and reading them from files and the command line."""
+"""Configs: composing the keys from their owners, and reading them from files and the command line."""

@@ -43,8 +43,11 @@ def read_file(path: Path) -> dict[str, Any]:
 
 def read_config(path: Path) -> dict[str, Any]:
     """The keys to start a run from. A run's own config starts another like it, in another folder."""
-    is_a_runs = path.name == "config.yaml" and path.with_name("episodes.csv").exists()
-    return {key: value for key, value in read_file(path).items() if not (is_a_runs and key == "run_dir")}
+    return {key: value for key, value in read_file(path).items() if not (key == "run_dir" and is_a_runs_config(path))}
+
+
+def is_a_runs_config(path: Path) -> bool:
+    return path.name == "config.yaml" and path.with_name("episodes.csv").exists()
 
 
 def read_overrides(words: Iterable[str]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Turns what a user wrote into a whole, checked config."""
 
 import warnings
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +11,38 @@ import joblib
 from pydantic import TypeAdapter, ValidationError
 
 from async_rl import plugins, ray_cluster
-from async_rl.config.defaults import FOLLOW_THE_COUNT, Kind, defaults
-from async_rl.config.files import find_config, read_config
+from async_rl.config.defaults import FOLLOW_THE_COUNT, defaults
+from async_rl.config.files import find_config, is_a_runs_config, read_config
+from async_rl.config.owners import all_fields, fixed_keys, owners_in_use
 from async_rl.config.schema import Config
 from async_rl.config.unused import UnusedKeyWarning, unused_keys
 from async_rl.config.validation import as_typed, validate
-from async_rl.emulator.reference import rom_path
 from async_rl.environments.gym import action_bounds, is_image
-from async_rl.environments.names import check_actions, check_flavour, chosen_emulator, gymnasium_spec, parse_atari
+from async_rl.environments.names import check_atari, gymnasium_spec, parse_atari
 from async_rl.errors import BadInput, about_key, nearest
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
-from learners.field_types import Count
+from networks.field_types import Count
+from networks.settings import Kind
 from networks.torsos import TORSOS
 
 ConfigSource = str | Path | Mapping[str, Any] | Config | None
 
 _NAME_KEYS = ("env", "algorithm", "network")
-_FAMILY_BY_HEAD = {"policy": "a3c", "q": "n_step_q", "deterministic": "td3", "squashed_gaussian": "sac"}
 
 
 def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
     """A checked config with every key, from a file, a shipped config's name or a mapping, and overrides."""
+    given, settled = given_values(source, overrides), set[str]()
+    if isinstance(source, Config) or (isinstance(source, str | Path) and is_a_runs_config(find_config(source))):
+        with suppress(BadInput):  # its environment or plug-in may be gone, and be overridden for that reason
+            whole = given_values(source, {})
+            settled = unused_keys(*_resolve(whole, settled=whole)).keys() - overrides.keys()
+    return _resolve(given, settled)[0]
+
+
+def given_values(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user wrote, unchecked, with the files of plug-ins made absolute."""
     folders = [Path.cwd()]
     if isinstance(source, str | Path):
         path = find_config(source)
@@ -40,103 +50,107 @@ def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
         folders.insert(0, path.parent)
     else:
         given = dict(source or {})
-    given = {key: str(value) if isinstance(value, Path) else value for key, value in (given | overrides).items()}
+    given = {key: str(value) if isinstance(value, Path) else value for key, value in {**given, **overrides}.items()}
     for key in _NAME_KEYS:
         if isinstance(given.get(key), str):
             given[key] = plugins.anchored(given[key].strip(), [Path.cwd()] if key in overrides else folders)
-    return _resolve(given)
+    return given
 
 
-def amend(config: Config, overrides: Mapping[str, Any], fixed: Iterable[str]) -> Config:
-    """A stored config with overrides, which may not change the `fixed` keys."""
-    values = dict(config)
+def chosen_algorithm(given: Mapping[str, Any]) -> tuple[str, type[Algorithm]]:
+    with about_key("algorithm"):
+        name = _choice(given.get("algorithm", "a3c"), ALGORITHMS)
+        return name, plugins.algorithm_class(name)
+
+
+def amend(config: Config, overrides: Mapping[str, Any], also_fixed: Iterable[str] = ()) -> Config:
+    """A stored config with overrides, which may not change the keys that define the agent."""
+    given = given_values(config, overrides)
+    name, algorithm = chosen_algorithm(given)
+    _refuse_change("algorithm", config.algorithm, name)
+    if unknown := sorted(dict(config).keys() - all_fields(algorithm).keys()):
+        raise BadInput(f"the checkpoint has the key {unknown[0]}, which neither this program nor {name} has")
+    config = validate(dict(config), algorithm)  # a key that is newer than the run gets its declared default
+    given = dict(config) | given
     if (atari := parse_atari(str(overrides.get("env")))) and atari.sticky_actions is not None:
-        del values["sticky_actions"]
+        given["sticky_actions"] = overrides.get("sticky_actions", atari.sticky_actions)
     with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
-        amended = load_config(values, **overrides)
-    for key in fixed:
-        old, new = getattr(config, key), getattr(amended, key)
-        if old != new and not (key in _NAME_KEYS and plugins.is_moved(old, new)):
-            raise BadInput(f"{key}: the checkpoint was trained with {as_typed(old)}, and does not fit {as_typed(new)}")
+        amended, kind = _resolve(given, settled=given.keys() - overrides.keys(), stored=dict(config))
+    for key in (*fixed_keys(algorithm), *also_fixed):
+        _refuse_change(key, getattr(config, key), getattr(amended, key))
     for warning in held_back:  # beside a refusal they would only mislead
         warnings.warn(warning.message, stacklevel=2)
-    if amended.num_learners == config.num_learners:
+    before, after = (defaults(kind, algorithm, each.num_learners) for each in (config, amended))
+    if any(getattr(config, key) != before[key] for key in FOLLOW_THE_COUNT):  # they were chosen, not left to defaults
         return amended
-    kind, family = _identify(amended.env, amended.pixels)[1], _family(algorithm_class(amended.algorithm))
-    before, after = (defaults(kind, family, each.num_learners) for each in (config, amended))
-    if any(values[key] != before[key] for key in FOLLOW_THE_COUNT):  # they were chosen, not left to the defaults
-        return amended
-    return validate(dict(amended) | {key: after[key] for key in FOLLOW_THE_COUNT if key not in overrides})
+    following = {key: after[key] for key in FOLLOW_THE_COUNT if key not in overrides}
+    return _checked(validate(dict(amended) | following, algorithm), kind)
 
 
-def algorithm_class(name: str) -> type[Algorithm]:
-    found = plugins.load(name) if plugins.is_plugin(name) else ALGORITHMS[name]
-    if not (isinstance(found, type) and issubclass(found, Algorithm) and hasattr(found, "head")):
-        raise BadInput(f"{name} is no subclass of async_rl.Algorithm with a head")
-    return found
+def _refuse_change(key: str, old: Any, new: Any) -> None:
+    if old != new and not (key in _NAME_KEYS and plugins.is_moved(old, new)):
+        raise BadInput(f"{key}: the checkpoint was trained with {as_typed(old)}, and does not fit {as_typed(new)}")
 
 
-def _resolve(given: dict[str, Any]) -> Config:
+def _resolve(
+    given: dict[str, Any], settled: Collection[str], stored: Mapping[str, Any] | None = None
+) -> tuple[Config, Kind]:
+    """A key that has no effect gets a warning, and its stored or default value, unless it is `settled`."""
+    values = dict(given)
+    values["algorithm"], algorithm = chosen_algorithm(given)
     if "env" not in given:
-        validate({"num_learners": 1, **given})  # raises, and names any misspelt key too
-    values = {"algorithm": "a3c", **given}
+        validate({"num_learners": 1, **values}, algorithm)  # raises, and names any misspelt key too
     with about_key("env"):
         values["env"], kind, implied = _identify(_text(values["env"]), _is_on(given.get("pixels")))
-    with about_key("algorithm"):
-        values["algorithm"] = _choice(values["algorithm"], ALGORITHMS)
-        method = algorithm_class(values["algorithm"])
-        if kind.actions not in method.action_spaces:
-            suited = ", ".join(name for name, each in ALGORITHMS.items() if kind.actions in each.action_spaces)
-            raise BadInput(
-                f"{values['algorithm']} does not suit the {kind.actions} actions of {values['env']}; {suited} do"
-            )
+    if not kind & {*algorithm.action_spaces}:
+        actions = "continuous" if "continuous" in kind else "discrete"
+        suited = ", ".join(name for name, each in ALGORITHMS.items() if actions in each.action_spaces)
+        raise BadInput(
+            f"algorithm: {values['algorithm']} does not suit the {actions} actions of {values['env']}; {suited} do"
+        )
     if "network" in values:
         with about_key("network"):
             values["network"] = _choice(values["network"], TORSOS)
     if is_word(values.get("num_learners", "auto"), "auto"):
         values["num_learners"] = int(joblib.cpu_count())  # it knows about affinity and container quotas
         if is_word(values.get("backend"), "ray"):
-            address = validate(defaults(kind, _family(method), 1) | values).ray_address  # before Ray is touched
+            address = validate(defaults(kind, algorithm, 1) | values, algorithm).ray_address  # before Ray is touched
             values["num_learners"] = sum(node.cores for node in ray_cluster.connect(address))
-    if "noisy" in method.keys and _is_on(given.get("noisy")):
-        implied["random_policy"] = False
 
-    base = defaults(kind, _family(method), _learners(values["num_learners"])) | implied
-    config = validate(base | values)
-    if kind.frames == "atari":
-        _check_atari(config)
-    usual = {key: base.get(key, field.default) for key, field in Config.model_fields.items()}
-    ignored = {key: why for key, why in unused_keys(config, method, kind).items() if getattr(config, key) != usual[key]}
-    for key, why in ignored.items():
-        warnings.warn(f"{key}: has no effect {why}", UnusedKeyWarning, stacklevel=3)
-    return validate(dict(config) | {key: usual[key] for key in ignored})
+    base = defaults(kind, algorithm, _learners(values["num_learners"])) | implied
+    config = validate(base | values, algorithm)
+    for owner in owners_in_use(config, kind):
+        base |= owner.pick(dict(config)).implied_defaults()
+    config = validate(base | values, algorithm)
+
+    unused = {key: why for key, why in unused_keys(config, kind).items() if key in given and key not in settled}
+    kept = {key: value for key, value in values.items() if key not in unused}
+    final = validate(base | dict(stored or {}) | kept, algorithm)
+    for key, why in unused.items():
+        is_tuned = not stored and getattr(final, key) != all_fields(algorithm)[key].default and key in base
+        if is_tuned or getattr(config, key) != getattr(final, key):
+            warnings.warn(f"{key}: has no effect {why}", UnusedKeyWarning, stacklevel=3)
+    if "atari" in kind:
+        check_atari(final)
+    return _checked(final, kind), kind
 
 
-def _check_atari(config: Config) -> None:
-    with about_key("env"):
-        rom_path(config.env)
-    with about_key("emulator"):
-        chosen_emulator(config.env, config.emulator)
-    if config.actions:
-        with about_key("actions"):
-            check_actions(config.actions, config.env, config.full_action_space)
-    if (config.mode, config.difficulty) != (None, None):
-        check_flavour(config.env, config.mode, config.difficulty)
+def _checked(config: Config, kind: Kind) -> Config:
+    try:
+        for owner in owners_in_use(config, kind):
+            owner.pick(dict(config)).check(config)
+    except ValueError as error:
+        raise BadInput(str(error)) from error
+    return config
 
 
 def _identify(env: str, pixels: bool) -> tuple[str, Kind, dict[str, Any]]:
     """The environment's standard name, its kind, and the defaults that its id implies."""
     if atari := parse_atari(env):
-        return atari.game, Kind("atari", "discrete"), {"sticky_actions": atari.sticky_actions or 0}
+        return atari.game, Kind({"atari", "images", "discrete"}), {"sticky_actions": atari.sticky_actions or 0}
     with closing(gymnasium.make(gymnasium_spec(env))) as trial:
         has_images, bounds = pixels or is_image(trial.observation_space), action_bounds(trial.action_space)
-    return env, Kind("images" if has_images else "vectors", "continuous" if bounds else "discrete"), {}
-
-
-def _family(method: type[Algorithm]) -> str:
-    """The shipped algorithm whose defaults suit this one."""
-    names = {shipped: name for name, shipped in ALGORITHMS.items()}
-    return next((names[ancestor] for ancestor in method.__mro__ if ancestor in names), _FAMILY_BY_HEAD[method.head])
+    return env, Kind({"gymnasium", "images" if has_images else "vectors", "continuous" if bounds else "discrete"}), {}
 
 
 def _text(value: Any) -> str:

@@ -4,17 +4,43 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
+from async_rl.config.owners import all_fields, all_owners
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput, nearest
+from async_rl.plugins import is_plugin
+from learners.algorithms import ALGORITHMS
+from learners.algorithms.base import Algorithm
+
+_SHIPPED_KEYS = {key for algorithm in ALGORITHMS.values() for key in all_fields(algorithm)}
 
 
-def validate(values: Mapping[str, Any]) -> Config:
-    """Reports all that is wrong at once."""
-    try:
-        return Config.model_validate(values)
-    except ValidationError as error:
-        raise BadInput("\n".join(dict.fromkeys(_describe(problem, values) for problem in error.errors()))) from None
+def validate(values: Mapping[str, Any], algorithm: type[Algorithm] | None) -> Config:
+    """Reports all that is wrong at once. Without an `algorithm`, keys that may be its own are kept unchecked."""
+    fields, problems = all_fields(algorithm), []
+    checked = {key: value for key, value in values.items() if key not in fields}
+    for owner in all_owners(algorithm):
+        try:
+            settings = owner.pick(values)
+        except ValidationError as error:
+            problems += [_describe(problem, values, owner.model_fields) for problem in error.errors()]
+            continue
+        # A plug-in's own types become plain values, so that a config can be stored and sent without the plug-in.
+        checked |= settings.model_dump(mode="json") | {key: value for key, value in settings if key in _SHIPPED_KEYS}
+    if algorithm is not None:
+        problems += [f"{key}: is no config key{nearest(str(key), fields)}" for key in values if key not in fields]
+    if problems:
+        raise BadInput("\n".join(dict.fromkeys(problems)))
+    return Config.model_construct(**checked)
+
+
+def validate_stored(values: Mapping[str, Any]) -> Config:
+    """It imports no plug-in, so a run opens although its plug-in has moved. `amend` checks the plug-in's keys."""
+    name = str(values.get("algorithm", "a3c"))
+    if not is_plugin(name) and name not in ALGORITHMS:
+        raise BadInput(f"algorithm: {name} is newer than this program; upgrade async-rl")
+    return validate(values, ALGORITHMS.get(name))
 
 
 def as_typed(value: Any) -> str:
@@ -23,16 +49,14 @@ def as_typed(value: Any) -> str:
     return "nothing" if value is None else str(value)
 
 
-def _describe(problem: Any, values: Mapping[str, Any]) -> str:
+def _describe(problem: Any, values: Mapping[str, Any], fields: Mapping[str, FieldInfo]) -> str:
     message = str(problem["msg"]).removeprefix("Value error, ").removeprefix("Input ")
     if not problem["loc"]:
         return message
     key = str(problem["loc"][0])
-    if problem["type"] == "extra_forbidden":
-        return f"{key}: is no config key{nearest(key, Config.model_fields)}"
     if key not in values:
         return f"{key}: is missing"
-    if problem["type"] in ("tuple_type", "too_short", "too_long", "missing"):
-        field = Config.model_fields[key]
-        message = f"should be a list like {list(field.examples[0] if field.examples else field.default)}"
+    example = (fields[key].examples or [fields[key].default])[0]
+    if problem["type"] in ("tuple_type", "too_short", "too_long", "missing") and isinstance(example, list | tuple):
+        message = f"should be a list like {list(example)}"
     return f"{key}: {message}{' or auto' * (key == 'num_learners')} (got {as_typed(values[key])})"

@@ -1,52 +1,78 @@
 """Atari games as an agent meets them. Everything here is the same on both emulators."""
 
 import sys
-from collections.abc import Sequence
 from time import perf_counter
+from typing import Annotated, Literal
 
 import numpy as np
 from ale_py import Action
+from pydantic import AfterValidator, Field, StringConstraints
 
 from async_rl.environments.drivers import ENDED, PLAYING, Driver, action_set
 from async_rl.environments.rollover import without_rollover
 from async_rl.environments.screens import ChangingFrames
+from async_rl.environments.settings import IMAGE_DEFAULTS, EnvironmentSettings
 from learners.environment import Environment, Outcome
+from networks.field_types import ANY_CASE, Fraction, Whole
+from networks.settings import Configurable, Fixed
+
+ActionName = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 
 
-class Atari(Environment):
-    def __init__(
-        self,
-        game: str,
-        driver: Driver,
-        rng: np.random.Generator,
-        *,
-        frame_size: tuple[int, int],
-        crop_rows: tuple[int, int] | None,
-        max_steps: int | None,
-        noop_max: int,
-        full_action_space: bool,
-        actions: Sequence[str] | None,
-        press_fire: bool,
-        life_loss_ends_return: bool,
-        reward_ends_return: bool,
-    ) -> None:
-        self.num_envs, self.frame_shape, self.frame_dtype = len(driver.views), frame_size, np.dtype(np.uint8)
-        known = action_set(driver.ale, full_action_space)
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(names)) < len(names):
+        raise ValueError("names an action twice")
+    return names
+
+
+class AtariSettings(EnvironmentSettings):
+    """Atari"""
+
+    emulator: Annotated[Literal["auto", "compiled", "ale"], ANY_CASE] = "auto"
+    """Our `compiled` emulator, or `ale`-py. `auto` takes ours wherever it is known to give the same frames."""
+    mode: Whole | None = None
+    """The game's variation, as ale-py numbers them; `null` for its default."""
+    difficulty: Whole | None = None
+    """The difficulty switches, as ale-py numbers them; `null` for the default."""
+    sticky_actions: Fraction = 0
+    """The probability that a frame repeats the last frame's action. A `-v5` or `-v0` id makes the default 0.25."""
+    full_action_space: Annotated[bool, Fixed] = False
+    """All the legal actions, which are 18 in most games and 9 in Skiing; or only those that the game uses."""
+    actions: Annotated[
+        Annotated[tuple[ActionName, ...], Field(min_length=1), AfterValidator(_distinct)] | None, Fixed
+    ] = Field(None, examples=[("NOOP", "FIRE")])
+    """The only actions that the agent may choose, as in `[NOOP, LEFT, RIGHT]`. `press_fire` still works."""
+    noop_max: Whole = 30
+    """Each episode starts with up to this many frames of doing nothing."""
+    press_fire: bool = True
+    """The first step of each life is FIRE, if the game has that action."""
+    life_loss_ends_return: bool = True
+    """Learn as if a lost life were terminal. The episode, and its score, go on."""
+    reward_ends_return: bool = False
+    """Learn as if every reward were terminal. It suits games of separate points, like Pong."""
+
+
+class Atari(Environment, Configurable):
+    Settings = AtariSettings
+    defaults = IMAGE_DEFAULTS.on(max_game_frames=108_000)
+
+    def __init__(self, settings: AtariSettings, driver: Driver, rng: np.random.Generator) -> None:
+        self.num_envs, self.frame_shape, self.frame_dtype = len(driver.views), settings.frame_size, np.dtype(np.uint8)
+        known = action_set(driver.ale, settings.full_action_space)
         names = [action.name for action in known]
-        self.action_names = list(actions or names)
+        self.action_names = list(settings.actions or names)
         self.game_actions = np.array([names.index(name) for name in self.action_names])  # as the game numbers them
         self._ale_actions = np.array([known[index].value for index in self.game_actions])
-        self._game, self._driver, self._rng = game, driver, rng
-        self._max_steps, self._noop_max = max_steps or sys.maxsize, noop_max
-        self._life_loss_ends_return, self._reward_ends_return = life_loss_ends_return, reward_ends_return
-        self._presses_fire = press_fire and Action.FIRE.name in names
-        self._shrunk = ChangingFrames(driver.views, driver.changed, crop_rows, frame_size)
+        self._settings, self._driver, self._rng = settings, driver, rng
+        self._max_steps = settings.max_episode_steps or sys.maxsize
+        self._presses_fire = settings.press_fire and Action.FIRE.name in names
+        self._shrunk = ChangingFrames(driver.views, driver.changed, settings.crop_rows, settings.frame_size)
         self._resize_seconds = 0.0
         self._lives, self._steps = np.zeros((2, self.num_envs), np.int64)
         self._new_life = np.zeros(self.num_envs, bool)
 
     def reset(self, index: int) -> np.ndarray:
-        self._driver.reset(index, int(self._rng.integers(self._noop_max + 1)))
+        self._driver.reset(index, int(self._rng.integers(self._settings.noop_max + 1)))
         return self._begin(index)
 
     def step(self, actions: np.ndarray) -> Outcome:
@@ -58,11 +84,11 @@ class Atari(Environment):
         frames = self._shrunk.update()
         self._resize_seconds += perf_counter() - start
         self.preprocessing_seconds = self._resize_seconds + driver.grey_seconds
-        rewards, ended = without_rollover(self._game, driver.rewards.copy()), driver.over == ENDED
+        rewards, ended = without_rollover(self._settings.env, driver.rewards.copy()), driver.over == ENDED
         self._new_life, self._lives = driver.lives < self._lives, driver.lives.copy()
         self._steps += 1
-        terminal = ended | self._new_life if self._life_loss_ends_return else ended
-        terminal = terminal | (rewards != 0) if self._reward_ends_return else terminal
+        terminal = ended | self._new_life if self._settings.life_loss_ends_return else ended
+        terminal = terminal | (rewards != 0) if self._settings.reward_ends_return else terminal
         done = (driver.over != PLAYING) | (self._steps >= self._max_steps)
         return Outcome(frames, rewards, terminal, done)
 

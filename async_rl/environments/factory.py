@@ -1,6 +1,5 @@
 """Makes the environments that a config describes."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,32 +27,9 @@ class EnvironmentFactory:
         """With `oversight`, the compiled emulator is checked against ale-py as it plays."""
         config = self._config
         seeds = (np.random.SeedSequence(seed).generate_state(count) >> 1).tolist()  # ale-py's are signed 32-bit
-        max_steps = config.max_game_frames and math.ceil(config.max_game_frames / config.skip_frame)
         if self._spec is not None:
-            return Gym(
-                self._spec,
-                seeds,
-                skip_frame=config.skip_frame,
-                frame_size=config.frame_size,
-                crop_rows=config.crop_rows,
-                max_steps=max_steps,
-                pixels=config.pixels,
-                render=render,
-            )
-        return Atari(
-            config.env,
-            self._driver(seeds, oversight),
-            np.random.default_rng(seeds),
-            frame_size=config.frame_size,
-            crop_rows=config.crop_rows,
-            max_steps=max_steps,
-            noop_max=config.noop_max,
-            full_action_space=config.full_action_space,
-            actions=config.actions,
-            press_fire=config.press_fire,
-            life_loss_ends_return=config.life_loss_ends_return,
-            reward_ends_return=config.reward_ends_return,
-        )
+            return Gym(config, self._spec, seeds, render)
+        return Atari(config, self._driver(seeds, oversight), np.random.default_rng(seeds))
 
     def _driver(self, seeds: list[int], oversight: Oversight | None) -> Driver:
         config = self._config

@@ -5,16 +5,18 @@ import operator
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Annotated, Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec as Registration
 
 from async_rl.environments.screens import cropped
+from async_rl.environments.settings import IMAGE_DEFAULTS, EnvironmentSettings
 from async_rl.errors import BadInput
 from learners.environment import Bounds, Environment, Outcome
+from networks.settings import Configurable, Fixed
 
 
 def is_image(space: spaces.Space[Any]) -> bool:
@@ -58,23 +60,28 @@ def _box_action(space: spaces.Space[Any], bounds: np.ndarray, action: Any) -> An
     return spaces.unflatten(space, scaled_to(bounds, np.asarray(action)))
 
 
-class Gym(Environment):
-    def __init__(
-        self,
-        spec: EnvSpec,
-        seeds: list[int],
-        *,
-        skip_frame: int,
-        frame_size: tuple[int, int],
-        crop_rows: tuple[int, int] | None,
-        max_steps: int | None,
-        pixels: bool,
-        render: bool,
-    ) -> None:
+class GymSettings(EnvironmentSettings):
+    """Gymnasium"""
+
+    pixels: Annotated[bool, Fixed] = False
+    """Learn from the images that the environment renders, in place of its observations."""
+
+
+class Gym(Environment, Configurable):
+    Settings = GymSettings
+    defaults = (
+        IMAGE_DEFAULTS.on(skip_frame=1, reward_clip_vals=None)
+        .on("vectors", network="mlp", phi_length=1, total_steps=1_000_000)
+        .on("vectors", "continuous", network="flat")
+    )
+
+    def __init__(self, settings: GymSettings, registered: Registration, seeds: list[int], render: bool) -> None:
+        pixels, frame_size, crop_rows = settings.pixels, settings.frame_size, settings.crop_rows
         options: dict[str, Any] = {"render_mode": "rgb_array"} if pixels or render else {}
-        self._envs = [gymnasium.make(spec, **options) for _ in seeds]
+        self._envs = [gymnasium.make(registered, **options) for _ in seeds]
         self._rng, self._episode_seeds = np.random.default_rng(seeds), list(seeds)
-        self._skip_frame, self._max_steps, self._pixels = skip_frame, max_steps or math.inf, pixels
+        self._skip_frame, self._max_steps = settings.skip_frame, settings.max_episode_steps or math.inf
+        self._pixels = pixels
         self._steps = [0] * len(seeds)
         space, actions = self._envs[0].observation_space, self._envs[0].action_space
         self.num_envs, self.action_bounds = len(seeds), action_bounds(actions)

@@ -10,10 +10,11 @@ from ale_py import Action, roms
 from gymnasium.envs.registration import EnvSpec
 
 from async_rl import plugins
-from async_rl.emulator.reference import Setup, load_ale
+from async_rl.emulator.reference import Setup, load_ale, rom_path
 from async_rl.emulator.verified import obstacle
+from async_rl.environments.atari import AtariSettings
 from async_rl.environments.drivers import action_set
-from async_rl.errors import BadInput, nearest
+from async_rl.errors import BadInput, about_key, nearest
 
 _TWO_PLAYER_GAMES = {"combat", "joust", "maze_craze", "warlords"}
 _STICKINESS = {"0": 0.25, "4": 0.0, "5": 0.25}  # by version
@@ -43,7 +44,20 @@ def parse_atari(name: str) -> AtariName | None:
     return AtariName(game, _STICKINESS.get(match["version"])) if match and game else None
 
 
-def check_actions(names: Iterable[str], game: str, full_action_space: bool) -> None:
+def check_atari(settings: AtariSettings) -> None:
+    game = settings.env
+    with about_key("env"):
+        rom_path(game)
+    with about_key("emulator"):
+        chosen_emulator(game, settings.emulator)
+    if settings.actions:
+        with about_key("actions"):
+            _check_actions(settings.actions, game, settings.full_action_space)
+    if (settings.mode, settings.difficulty) != (None, None):
+        _check_flavour(game, settings.mode, settings.difficulty)
+
+
+def _check_actions(names: Iterable[str], game: str, full_action_space: bool) -> None:
     known = [action.name for action in action_set(load_ale(Setup(game)), full_action_space)]
     for name in names:
         if name not in known:
@@ -52,7 +66,7 @@ def check_actions(names: Iterable[str], game: str, full_action_space: bool) -> N
             raise BadInput(f"{name} is not among the names of {game}'s actions, {', '.join(known)}{hint}")
 
 
-def check_flavour(game: str, mode: int | None, difficulty: int | None) -> None:
+def _check_flavour(game: str, mode: int | None, difficulty: int | None) -> None:
     ale = load_ale(Setup(game))
     for key, value, known in (
         ("mode", mode, ale.getAvailableModes()),

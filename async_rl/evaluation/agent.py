@@ -1,5 +1,6 @@
 """A trained agent."""
 
+import copy
 import io
 import warnings
 from collections.abc import Callable
@@ -59,7 +60,7 @@ class Agent:
         else:
             self._frames.add_state_to_buffer(frame)
         self._is_first_frame = False
-        return to_action(self._player.decide(self._frames.get_buffer(), greedy)[0].tolist())
+        return to_action(self._player.act(self._frames.get_buffer(), greedy).tolist())
 
     def evaluate(self, episodes: int = 10, **options: Any) -> dict[str, Any]:
         """Scores the agent on its own environment. The options are `protocol`, `greedy`, `workers` and `record`."""
@@ -69,8 +70,13 @@ class Agent:
         """Writes a file that `torch.export.load(path).module()` runs without this package."""
         # Batches of two, since torch would take a batch of one for a constant.
         states = torch.from_numpy(self._frames.get_buffer().repeat(2, axis=0))
-        module = self._player.module
-        inputs = (states, torch.zeros(2, module.state_size)) if module.lstm else (states,)
+        module, algorithm = copy.deepcopy(self._player.module), type(self._player.algorithm)
+        module.auxiliary.clear()
+        for hook in ("act", "choose"):
+            if not getattr(algorithm, hook).__module__.startswith("learners."):
+                message = f"{algorithm.__name__}.{hook} is Python, and is not in the file, which has only the network"
+                warnings.warn(message, stacklevel=2)
+        inputs = (states, torch.zeros(2, module.state_size)) if module.state_size else (states,)
         shapes = [{0: torch.export.Dim.DYNAMIC} for _ in inputs]
         plain, buffer = _PlainTensors(module, self._checkpoint.spec.action_bounds), io.BytesIO()
         with warnings.catch_warnings(action="ignore"):
@@ -92,7 +98,7 @@ class Agent:
 class _PlainTensors(nn.Module):
     """Returns a plain tuple, since loading one of our own types would need this package.
 
-    For continuous actions, the best action within the bounds takes the place of the preferences.
+    For continuous actions, the best action within the bounds takes the place of the logits.
     """
 
     def __init__(self, network: Network, bounds: Bounds | None) -> None:
@@ -101,7 +107,11 @@ class _PlainTensors(nn.Module):
         self.register_buffer("bounds", torch.tensor(bounds) if bounds else None)
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Tensor, ...]:
-        (preferences, values), next_state = self.network(states, memory)
+        """`memory` is the recurrent state. Callers of the file can give it by that name."""
+        (outputs, values), next_state = self.network(states, memory)
+        actions = self.network.head.policy(outputs).mode()
         if self.bounds is not None:
-            preferences = scaled_to(self.bounds, self.network.head.policy(preferences).best())
-        return (preferences, values) if memory is None else (preferences, values, next_state)
+            outputs = scaled_to(self.bounds, actions)
+        return (
+            (outputs, values) if memory is None else (outputs, values, self.network.after_actions(next_state, actions))
+        )

@@ -8,18 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from async_rl.building import check_fit
 from async_rl.config.resolve import amend
-from async_rl.config.schema import AGENT_KEYS, Config
+from async_rl.config.schema import Config
 from async_rl.environments.factory import EnvironmentFactory
-from async_rl.errors import about_key
+from async_rl.errors import BadInput, about_key
+from async_rl.plugins import algorithm_class
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import checkpoint_path
-from learners.action_handler import ActionHandler
+from learners.algorithms.saved_state import load_state
 from learners.env_runner import EnvRunner, Step
 from learners.environment import Environment
-from networks.backends import fastest_backend
+from learners.exploration import Exploration
+from learners.frame_buffer import FrameBuffer
+from learners.meter import Meter
+from learners.rollout import Rollout
 from networks.heads import Outputs
-from networks.policies import Greedy
+from networks.policies import Stochastic
+from networks.shared import SharedNetwork
 
 Q_EPSILON = 0.001  # enough to free an agent that is stuck in a loop
 FRAME_CAP = 108_000  # half an hour of Atari; it also ends the episodes of environments that have no limit
@@ -28,7 +34,9 @@ _PLAY_STREAM = 2**31  # keeps these seeds apart from any learner's
 
 def load_for_play(run: str | Path, overrides: Mapping[str, Any]) -> Checkpoint:
     checkpoint = Checkpoint.load(checkpoint_path(run))
-    return replace(checkpoint, config=amend(without_emulator(checkpoint.config), overrides, fixed=AGENT_KEYS))
+    if not checkpoint.is_finite():
+        raise BadInput(f"the weights in {run} are not finite")
+    return replace(checkpoint, config=amend(without_emulator(checkpoint.config), overrides))
 
 
 def without_emulator(config: Config) -> Config:
@@ -43,19 +51,28 @@ def for_play(config: Config) -> Config:
 
 class Move(NamedTuple):
     action: np.ndarray
-    outputs: Outputs
+    outputs: Outputs | None
+    extras: dict[str, torch.Tensor]  # what the algorithm stored as it acted
     step: Step
 
 
 class Player:
+    """Acts through the algorithm's own `act`, as a learner does."""
+
     def __init__(self, checkpoint: Checkpoint, make_environments: EnvironmentFactory | None = None) -> None:
-        self._config, self._spec = checkpoint.config, checkpoint.spec
+        config, spec = self._config, self._spec = checkpoint.config, checkpoint.spec
         self._make_environments = make_environments or self.environment_factory(checkpoint)
-        self.module = checkpoint.module().eval()
-        self.plays_q_values = self.module.head.policy is Greedy
-        self._torso = fastest_backend(self.module.torso)
-        self._rng = np.random.default_rng()
-        self.reset()
+        self.module, self._step = checkpoint.module().eval(), checkpoint.progress.steps
+        self.plays_q_values = not (spec.is_continuous or issubclass(self.module.head.policy, Stochastic))
+        changes = {"random_policy": self.plays_q_values, "epsilon_annealing_start": Q_EPSILON, "device": "cpu"}
+        settings, self._rng = config.algorithm_settings().model_copy(update=changes), np.random.default_rng()
+        exploration = Exploration(settings, [Q_EPSILON], spec.num_actions, self._rng)
+        shared = SharedNetwork(self.module, None, target=False, num_learners=1)
+        with about_key("algorithm"):
+            self.algorithm = algorithm_class(config.algorithm)(shared, settings, exploration, Meter(), self._rng)
+            load_state(self.algorithm, checkpoint.progress.learners.get(0))
+        frames = FrameBuffer((1, config.phi_length, *spec.frame_shape), spec.frame_dtype)
+        self._rollout = Rollout(1, frames, spec.action_size)
 
     @staticmethod
     def environment_factory(checkpoint: Checkpoint) -> EnvironmentFactory:
@@ -63,33 +80,35 @@ class Player:
         return EnvironmentFactory(for_play(checkpoint.config).model_copy(update={"max_game_frames": cap}))
 
     def reset(self, seed: Any = None) -> None:
-        self._rng = self._rng if seed is None else np.random.default_rng(seed)
-        self._handler = ActionHandler(len(self._spec.action_names), (Q_EPSILON, Q_EPSILON, 1), rng=self._rng)
-        self._memory = torch.zeros(1, self.module.state_size)
+        if seed is not None:
+            self._rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
+        self.algorithm.meter.read(0)  # or what it notes would pile up
+        self.algorithm.reset_state(0)
+        self.algorithm.prepare(self._step)
 
     @torch.no_grad()
-    def decide(self, states: np.ndarray, greedy: bool) -> tuple[np.ndarray, Outputs]:
-        """An action for a batch of one state, and what the network thought."""
-        outputs, self._memory = self.module.step(self._torso.features(states), self._memory)
-        if self.plays_q_values:
-            return np.asarray(self._handler.get_action(outputs.preferences[0].numpy(), random=not greedy)), outputs
-        policy = self.module.head.policy(outputs.preferences[0])
-        return (policy.best() if greedy else policy.sample(self._rng)).numpy(), outputs
+    def act(self, states: np.ndarray, greedy: bool) -> np.ndarray:
+        """The action for a batch of one state."""
+        self._rollout.states[0], self.algorithm.exploration.greedy = states, greedy
+        return np.asarray(self.algorithm.act(self._rollout, 0)[0])
 
     def new_episode(self, number: int, render: bool = False) -> Environment:
         """Sets up an episode that depends on the seed and its number alone, not on who plays it or when."""
         seed = (self._config.seed, _PLAY_STREAM, number)
         with about_key("env"):
             environment = self._make_environments(1, seed, render=render)
-        self._spec.check(environment, self._config.env)
+        check_fit(self._spec, environment, self._config.env)
         self.reset(seed)
         return environment
 
-    def play(self, environment: Environment, greedy: bool) -> Iterator[Move]:
+    def play(self, environment: Environment, greedy: bool, with_outputs: bool = False) -> Iterator[Move]:
         runner = EnvRunner(environment, self._config.phi_length)
         while True:
-            action, outputs = self.decide(runner.frame_buffer.get_buffer(), greedy)
+            states = runner.frame_buffer.get_buffer()
+            with torch.no_grad():
+                outputs = self.algorithm.network(states) if with_outputs else None
+            action = self.act(states, greedy)
             step = runner.step(action[None])
-            yield Move(action, outputs, step)
+            yield Move(action, outputs, {name: each[0, 0] for name, each in self._rollout.extras.items()}, step)
             if step.finished:
                 return

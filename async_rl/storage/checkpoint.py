@@ -9,12 +9,15 @@ from typing import Any
 
 import torch
 
-from async_rl.building import EnvSpec, build_module
+from async_rl.building import build_module
+from async_rl.config.owners import all_fields
 from async_rl.config.schema import Config
-from async_rl.config.validation import validate
+from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.progress import Progress
+from learners.algorithms import ALGORITHMS
+from learners.environment import EnvSpec
 from networks.network import Network
 
 FORMAT, FORMAT_VERSION = "async-rl", 1
@@ -37,7 +40,7 @@ class Checkpoint:
             module.load_state_dict(self.network["weights"])
         except RuntimeError as error:
             cause = " ".join(str(error).splitlines()[1].split())
-            raise BadInput(f"the checkpoint's weights do not fit the network {self.config.network}: {cause}") from error
+            raise BadInput(f"the checkpoint's weights do not fit its network or algorithm: {cause}") from error
         return module
 
     def save(self, path: Path) -> None:
@@ -63,11 +66,13 @@ class Checkpoint:
                 f"{path} has format version {contents.get('format_version')}, newer than this program's"
                 f" {FORMAT_VERSION}; upgrade async-rl"
             )
-        if unknown := sorted(set(contents.get("config", ())) - set(Config.model_fields)):
+        config = contents.get("config", {})
+        shipped = ALGORITHMS.get(config.get("algorithm", "a3c"))  # a plug-in's keys are judged when it is imported
+        if shipped and (unknown := sorted(set(config) - set(all_fields(shipped)))):
             raise BadInput(f"{path} has the config key {unknown[0]}, newer than this program; upgrade async-rl")
         try:
             spec, progress = EnvSpec(**contents["interface"]), Progress.from_dict(contents["progress"])
-            return Checkpoint(validate(contents["config"]), spec, dict(contents["network"]), progress)
+            return Checkpoint(validate_stored(config), spec, dict(contents["network"]), progress)
         except (KeyError, TypeError, ValueError) as error:
             raise BadInput(f"{path} is a damaged checkpoint: {str(error).splitlines()[0]}") from error
 

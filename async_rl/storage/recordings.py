@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from async_rl.config.schema import Config
-from async_rl.config.validation import validate
+from async_rl.config.validation import validate_stored
 from async_rl.environments.recorder import RecordedEpisode
 from async_rl.environments.rollover import without_rollover
 from async_rl.errors import BadInput
@@ -40,7 +40,7 @@ def load_episode(path: Path) -> tuple[Config, RecordedEpisode]:
             if file["format_version"] > FORMAT_VERSION:
                 raise BadInput(f"{path} was recorded in a newer format; upgrade async-rl")
             observations = list(file.get("observations", []))
-            config = validate(json.loads(str(file["config"])))
+            config = validate_stored(json.loads(str(file["config"])))
             rewards = without_rollover(config.env, file["rewards"])  # format 1 has them as ale-py gave them
             return config, RecordedEpisode(
                 file["bookmark"].tobytes(), file["actions"].tolist(), rewards.tolist(), observations

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -18,6 +18,7 @@ from async_rl.paths import user_path
 from async_rl.storage.atomic import write_atomically
 
 _AGENTS = Path(__file__).parents[1] / "agents"
+_UNUSED_KEYS_FOLLOW = "\n# These have no effect on this run.\n"
 
 
 class RunFolder:
@@ -73,11 +74,22 @@ class RunFolder:
         except (ValueError, TypeError) as error:
             raise BadInput(f"{self.summary} is not as a run writes it: {error}") from error
 
-    def write_config(self, config: Config) -> None:
-        values = config.model_dump(mode="json")
-        values = {"env": config.env, "algorithm": config.algorithm} | values
-        text = yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
-        write_atomically(self.config, text.encode())
+    def write_config(self, config: Config, unused: Container[str]) -> None:
+        values = {"env": config.env, "algorithm": config.algorithm} | config.model_dump(mode="json")
+        used = {key: value for key, value in values.items() if key not in unused}
+        self._write_config(used, {key: value for key, value in values.items() if key in unused})
+
+    def adopt(self) -> None:
+        """Names this folder in files that were written in another."""
+        if self.config.exists():
+            used, *unused = map(yaml.safe_load, self.config.read_text(encoding="utf-8").split(_UNUSED_KEYS_FOLLOW))
+            self._write_config(used | {"run_dir": str(self.path)}, *unused)
+        if summary := self.read_summary():
+            self.write_summary(summary | {"run_dir": str(self.path)})
+
+    def _write_config(self, *parts: dict[str, Any]) -> None:
+        texts = (yaml.safe_dump(part, sort_keys=False, default_flow_style=None, allow_unicode=True) for part in parts)
+        write_atomically(self.config, _UNUSED_KEYS_FOLLOW.join(texts).encode())
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())

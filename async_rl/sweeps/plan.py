@@ -9,14 +9,15 @@ from typing import Any, get_args
 
 from async_rl.config.defaults import FOLLOW_THE_COUNT
 from async_rl.config.files import find_config, read_config, read_file, read_value
-from async_rl.config.resolve import is_word, load_config
+from async_rl.config.owners import all_fields
+from async_rl.config.resolve import chosen_algorithm, given_values, is_word, load_config
 from async_rl.config.schema import Config
 from async_rl.config.unused import UnusedKeyWarning
 from async_rl.config.validation import validate
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
 from async_rl.storage.run_folder import RunFolder
-from async_rl.sweeps.grid import read_grid
+from async_rl.sweeps.grid import Grid, read_grid
 
 _LONGEST_NAME = 120
 
@@ -36,9 +37,8 @@ class Plan:
 
 def make_plan(source: str, words: list[str], draws: int | None, node_cores: list[int]) -> Plan:
     """Checks every run before any starts. `num_learners: auto` shares the cores out over the runs."""
-    whole_keys = [key for key, field in Config.model_fields.items() if _is_whole(field.annotation)]
-    fixed, points = read_grid(words, draws, whole_keys)
     path = find_config(source)
+    fixed, points = read_grid(words, draws, _whole_keys(path, read_grid(words, draws, ())))
     digest = _digest(sorted(fixed.items()), sorted(map(_name, points)))
     from_file = read_config(path)
     folder = user_path(
@@ -46,7 +46,7 @@ def make_plan(source: str, words: list[str], draws: int | None, node_cores: list
     ).resolve()
     share = max(1, min(sum(node_cores) // len(points), max(node_cores)))
     named = {_name(point): point for point in points}
-    earlier = {file.parent.name: validate(read_file(file)) for file in folder.glob("*/config.yaml")}
+    earlier = {file.parent.name: _stored_config(file) for file in folder.glob("*/config.yaml")}
     spare = [name for name in earlier if name not in named]  # a key that had one value then was not in the names
 
     trials = []
@@ -72,6 +72,18 @@ def make_plan(source: str, words: list[str], draws: int | None, node_cores: list
     return Plan(folder, trials)
 
 
+def _whole_keys(path: Path, grid: Grid) -> set[str]:
+    """The keys of whole numbers, which depend on the algorithms."""
+    names = {(grid.fixed | point).get("algorithm") for point in grid.points}
+    algorithms = [chosen_algorithm(given_values(path, {"algorithm": name} if name else {}))[1] for name in names]
+    return {key for each in algorithms for key, field in all_fields(each).items() if _is_whole(field.annotation)}
+
+
+def _stored_config(file: Path) -> Config:
+    values = read_file(file)
+    return validate(values, chosen_algorithm(values)[1])
+
+
 def _is_whole(annotation: Any) -> bool:
     return annotation is int or any(map(_is_whole, get_args(annotation)))
 
@@ -88,5 +100,5 @@ def _name(point: dict[str, str]) -> str:
 
 
 def _difference(earlier: Config, config: Config, ignored: set[str]) -> str | None:
-    differing = (key for key, value in config if key not in ignored and getattr(earlier, key) != value)
-    return next((f"{key} {getattr(earlier, key)}, not {getattr(config, key)}" for key in differing), None)
+    differing = (key for key, value in config if key not in ignored and getattr(earlier, key, None) != value)
+    return next((f"{key} {getattr(earlier, key, None)}, not {getattr(config, key)}" for key in differing), None)

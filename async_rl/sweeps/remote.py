@@ -6,9 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from async_rl.config.files import read_file
 from async_rl.config.schema import Config
-from async_rl.config.validation import validate
 from async_rl.ray_cluster import import_ray
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.run_folder import RunFolder
@@ -102,17 +100,9 @@ class RemoteAttempt:
         ending, changes = answer
         self._mirror.apply(changes)
         if changes:
-            _make_at_home(self._folder)
+            self._folder.adopt()
         return ending
 
     def close(self) -> None:
         with suppress(self._ray.exceptions.RayError):
             self._ray.kill(self._runner)
-
-
-def _make_at_home(folder: RunFolder) -> None:
-    """The files that came back name the temporary folder on the node."""
-    if folder.config.exists():
-        folder.write_config(validate(read_file(folder.config) | {"run_dir": str(folder.path)}))
-    if summary := folder.read_summary():
-        folder.write_summary(summary | {"run_dir": str(folder.path)})

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-from async_rl.building import EnvSpec
 from async_rl.config.schema import Config
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder
 from async_rl.training.worker_pool import Diverged
+from learners.environment import EnvSpec
 
 
 class Checkpointer:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from async_rl.training.messages import Episode, Message, Report
+from async_rl.training.messages import Episode, Message, Report, Warned
 from networks.shared_memory import SharedArray, SharedCounter
 
 
@@ -37,7 +37,11 @@ class GlobalDict(MutableMapping[str, Any]):
     def __init__(self, state: RunState, learner: int, send: Callable[[Message], None]) -> None:
         self._state, self._learner, self._send = state, learner, send
         self._counter_as_read = state.counter.total()
-        self._others: dict[str, Any] = {"add_reward": self._add_reward, "add_report": self._add_report}
+        self._others: dict[str, Any] = {
+            "add_reward": self._add_reward,
+            "add_report": self._add_report,
+            "add_warning": lambda text: send(Warned(text)),
+        }
 
     def __getitem__(self, key: str) -> Any:
         if key == "counter":

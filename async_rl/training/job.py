@@ -9,7 +9,6 @@ from typing import Any
 import cloudpickle
 
 from async_rl import plugins
-from async_rl.config.resolve import algorithm_class
 from async_rl.config.schema import Config
 from async_rl.emulator.difference import Difference
 from async_rl.environments.compiled import Oversight
@@ -27,7 +26,7 @@ class Job:
         """`parts` are those of a job on another machine."""
         self.config, self.network, self.run_state = config, network, run_state
         # With cloudpickle, what a script or notebook defines reaches processes that never run that script.
-        self.parts = parts or cloudpickle.dumps((EnvironmentFactory(config), algorithm_class(config.algorithm)))
+        self.parts = parts or cloudpickle.dumps((EnvironmentFactory(config), config.learner_keywords()))
 
     def run(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
         try:
@@ -43,7 +42,7 @@ class Job:
         config = self.config
         use_one_core()
         plugins.import_sources(config.env, config.network, config.algorithm)
-        make_environments, algorithm = pickle.loads(self.parts)
+        make_environments, keywords = pickle.loads(self.parts)
         seed = (config.seed, index, state["steps"] if state else 0)
 
         def report(difference: Difference) -> None:
@@ -61,5 +60,4 @@ class Job:
             envs = Recorder(envs, send, config.record_observations, best=config.record_best_games)
         with closing(envs):
             global_dict = GlobalDict(self.run_state, index, launcher.send)
-            keywords = config.learner_keywords()
-            Learner(envs, self.network, global_dict, algorithm=algorithm, index=index, state=state, **keywords).run()
+            Learner(envs, self.network, global_dict, index=index, state=state, **keywords).run()

@@ -8,8 +8,9 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from async_rl.building import EnvSpec
+from async_rl.config.owners import environment_kind
 from async_rl.config.schema import Config
+from async_rl.config.unused import unused_keys
 from async_rl.errors import RunFailed
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.progress import Progress, shares
@@ -24,9 +25,10 @@ from async_rl.training.evaluator import Evaluator
 from async_rl.training.global_dict import RunState
 from async_rl.training.interrupts import Interrupts
 from async_rl.training.job import Job
-from async_rl.training.messages import Differed, Episode, Event, Recorded
+from async_rl.training.messages import Differed, Episode, Event, Recorded, Warned
 from async_rl.training.tensorboard_logger import TensorBoardLogger
 from async_rl.training.worker_pool import Diverged, WorkerPool
+from learners.environment import EnvSpec
 from networks.shared import SharedNetwork
 
 _SECONDS_TO_STOP = 4  # for learners to finish their rollouts
@@ -65,6 +67,8 @@ class Launcher:
         launch: Launch,
     ) -> None:
         self._folder, self._config, self._progress, self._launch = folder, config, progress, launch
+        self._unused_keys = unused_keys(config, environment_kind(config, spec))
+        self._warnings: set[str] = set()
         self._state = RunState(config.num_learners, progress.steps, config.total_steps)
         self.display = Display(config, launch.quiet)
         self.emulator, self.why_not_compiled = emulator_for_run(config, folder)
@@ -107,7 +111,7 @@ class Launcher:
         self._checkpointer.save(
             self._progress
         )  # before any other file, so that a folder that counts as used can be resumed
-        self._folder.write_config(self._config)
+        self._folder.write_config(self._config, self._unused_keys)
         self._folder.summary.unlink(missing_ok=True)
         self._episodes = stack.enter_context(
             closing(StepLog(self._folder.episodes, EPISODE_COLUMNS, self._progress.steps))
@@ -158,6 +162,10 @@ class Launcher:
             self._best_episodes.offer(message.step, message.episode)
         elif isinstance(message, Differed):
             self._leave_compiled_emulator(message)
+        elif isinstance(message, Warned):
+            if message.text not in self._warnings:  # every learner may have it
+                self._warnings.add(message.text)
+                self.display.warn(message.text)
         else:
             self._means |= message.means
             self._tensorboard.add_report(message)

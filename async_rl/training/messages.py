@@ -30,6 +30,10 @@ class Differed(NamedTuple):
     difference: Difference
 
 
+class Warned(NamedTuple):
+    text: str
+
+
 class Failure(NamedTuple):
     learner: int
     error: str
@@ -37,5 +41,5 @@ class Failure(NamedTuple):
     diverged: bool  # then the shared weights are not worth saving
 
 
-Event = Episode | Report | Recorded | Differed
+Event = Episode | Report | Recorded | Differed | Warned
 Message = Event | Failure

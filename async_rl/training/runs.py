@@ -1,23 +1,25 @@
 """Starting a run, and going on with one."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from async_rl import ray_cluster
-from async_rl.building import EnvSpec, new_module, share, trial_environment
-from async_rl.config.resolve import algorithm_class, amend
-from async_rl.config.schema import AGENT_KEYS, NETWORK_KEYS, Config
+from async_rl.building import check_fit, share, trial_environment
+from async_rl.config.resolve import amend
+from async_rl.config.schema import Config
 from async_rl.errors import BadInput, about_key
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder, checkpoint_path
 from async_rl.training.display import clock, number
 from async_rl.training.emulation import compile_emulator
+from async_rl.training.first_weights import new_module, warm_start
 from async_rl.training.launcher import Launch, Launcher
 from async_rl.training.resources import check_resources
-from networks.network import Network
+from learners.environment import EnvSpec
 from networks.shared import SharedNetwork
 
 _FINAL_EPSILON_KEYS = ("epsilon_annealing_choices", "epsilon_annealing_probabilities")
@@ -29,26 +31,27 @@ def start_run(config: Config, launch: Launch) -> dict[str, Any]:
     compile_emulator(config, launch.interrupts, launch.quiet)
     module, spec = new_module(config)
     _check_machines(config, spec)
+    notes = []
     if config.warm_start is not None:
         with about_key("warm_start"):
-            _warm_start(module, config, spec, Checkpoint.load(checkpoint_path(config.warm_start)))
+            notes.append(warm_start(module, config, spec, Checkpoint.load(checkpoint_path(config.warm_start))))
     network = share(config, module)
     folder = RunFolder.for_new_run(config)
     with folder.claimed(fresh=True):
-        return _launch(folder, config, spec, network, Progress(), launch)
+        return _launch(folder, config, spec, network, Progress(), launch, notes)
 
 
 def resume_run(run: str | Path, overrides: Mapping[str, Any], launch: Launch) -> dict[str, Any]:
     """Goes on in the run's own folder from its latest checkpoint. From any other, it goes on in a new folder."""
     path = checkpoint_path(run, latest=True)
     checkpoint = Checkpoint.load(path)
-    config = amend(checkpoint.config, {"run_dir": None, **overrides}, fixed=(*AGENT_KEYS, "optimizer"))
+    config = amend(checkpoint.config, {"run_dir": None, **overrides}, also_fixed=["optimizer"])
     _check_changes(checkpoint, config)
     compile_emulator(config, launch.interrupts, launch.quiet)
     with trial_environment(config) as environment:
-        checkpoint.spec.check(environment, config.env)
+        check_fit(checkpoint.spec, environment, config.env)
     _check_machines(config, checkpoint.spec)
-    network = share(config, checkpoint.module())
+    network = share(config, replace(checkpoint, config=config).module())
     network.load_state_dict(checkpoint.network)
 
     progress, folder = checkpoint.progress, RunFolder.around(path)
@@ -73,7 +76,7 @@ def _check_machines(config: Config, spec: EnvSpec) -> None:
 
 
 def _check_changes(checkpoint: Checkpoint, config: Config) -> None:
-    if config.wants_target_network != checkpoint.config.wants_target_network:
+    if config.algorithm_settings().has_target_network != ("target" in checkpoint.network):
         raise BadInput("target_update_steps, target_tau: a resumed run cannot gain or lose its target network")
     for key, spent in (("total_steps", checkpoint.progress.steps), ("max_seconds", checkpoint.progress.seconds)):
         budget = getattr(config, key)
@@ -88,6 +91,7 @@ def _launch(
     network: SharedNetwork,
     progress: Progress,
     launch: Launch,
+    notes: Sequence[str] = (),
 ) -> dict[str, Any]:
     config = config.model_copy(update={"run_dir": str(folder.path.resolve())})
     launcher = Launcher(folder, config, spec, network, progress, launch)
@@ -95,14 +99,16 @@ def _launch(
     learners = f"{config.num_learners} {config.backend} learner{'s' * (config.num_learners > 1)}"
     environments = f"{config.envs_per_learner} environments{_EMULATORS[launcher.emulator]}"
     say(f"{config.algorithm} on {config.env}: {learners} × {environments}, in {folder.path}")
+    for note in notes:
+        say(note)
     if launcher.why_not_compiled:
         say(f"It is slower on ale-py, but {launcher.why_not_compiled}")
     if launcher.emulator == "ale" and config.backend == "thread" and config.num_learners > 1:
         launcher.display.warn("ale-py holds the GIL, so threads take turns to emulate; backend=process is faster")
     if first_step:
         say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
-    if "min_replay_size" in algorithm_class(config.algorithm).keys and config.min_replay_size:
-        say(f"Learning begins once replay is filled, at step {first_step + config.min_replay_size:,}")
+    if steps := config.algorithm_settings().steps_before_learning:
+        say(f"Learning begins once replay is filled, at step {first_step + steps:,}")
     summary = launcher.run()
     # There is no speed if the run ended before all its learners had started.
     speed = f", at {summary['steps_per_second']:,.0f} steps/s" if summary["steps_per_second"] else ""
@@ -113,20 +119,3 @@ def _launch(
     if first_step and summary["steps"] == first_step and summary["status"] != "interrupted":
         say("There was nothing left to do: give a larger total_steps, max_seconds or target_score")
     return summary
-
-
-def _warm_start(module: Network, config: Config, spec: EnvSpec, source: Checkpoint) -> None:
-    """Takes the source's weights, but its head only if that means the same, and its background only for its game."""
-    theirs, ours = source.network["weights"], module.state_dict()
-    same_head = spec.action_names == source.spec.action_names and repr(module.head) == repr(source.module().head)
-    if not same_head and not any(each.requires_grad for each in module.torso.parameters()):
-        raise BadInput(f"its head is for other actions or another algorithm, and {config.network} has no other weights")
-    for name in sorted({*ours, *theirs}):
-        if (name.startswith("head.") and not same_head) or (
-            name.endswith(".background") and config.env != source.config.env
-        ):
-            continue
-        if name not in ours or name not in theirs or ours[name].shape != theirs[name].shape:
-            keys = [key for key in NETWORK_KEYS if getattr(config, key) != getattr(source.config, key)]
-            raise BadInput(f"its weights do not fit at {name}; the runs differ in {', '.join(keys) or 'env'}")
-        ours[name].copy_(theirs[name])

@@ -11,27 +11,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from async_rl.config.files import read_file
 from async_rl.config.schema import Config
-from async_rl.config.validation import validate
+from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput, nearest
 from async_rl.paths import user_path
 from async_rl.storage.progress import SCORE_WINDOW
 from async_rl.storage.run_folder import RunFolder
-
-# These say when a run stops and what it keeps, not how it learns.
-_BOOKKEEPING = {
-    "seed",
-    "run_dir",
-    "max_seconds",
-    "target_score",
-    "checkpoint_every_seconds",
-    "eval_every_steps",
-    "eval_episodes",
-    "record_best_games",
-    "record_observations",
-    "hang_seconds",
-    "max_restarts",
-    "ray_address",
-}
+from networks.settings import Bookkeeping
 
 
 class Curve(NamedTuple):
@@ -45,7 +30,7 @@ class Run:
         self.folder = RunFolder.around(path) if path.is_file() else RunFolder(path)
         if not (self.folder.config.is_file() and self.folder.episodes.is_file()):
             raise BadInput(f"{path} is not a run folder: it has no config.yaml and episodes.csv")
-        self.config = validate(read_file(self.folder.config))
+        self.config = validate_stored(read_file(self.folder.config))
         try:
             with self.folder.episodes.open(encoding="utf-8-sig", newline="") as file:
                 rows = [row for row in csv.DictReader(file) if None not in row.values()]  # the last may be half written
@@ -96,12 +81,20 @@ def grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
         families = defaultdict(list)
         for run in runs:
             families[tuple(getattr(run.config, key) for key in among_runs_alike_in)].append(run.config)
-        return [key for key in keys if any(len({getattr(c, key) for c in each}) > 1 for each in families.values())]
+        return [key for key in keys if any(len({_text(c, key) for c in each}) > 1 for each in families.values())]
 
     leading = ["algorithm", "num_learners"]
-    others = [key for key in Config.model_fields if key not in _BOOKKEEPING]
+    keys = dict.fromkeys(key for run in runs for key, _ in run.config)
+    others = [key for key in keys if key not in Config.marked(Bookkeeping)]
     shown = differing(leading, ["env"]) + differing(others, ["env", *leading])
     groups = defaultdict(list)
     for run in runs:
-        groups[", ".join(f"{key}={getattr(run.config, key)}" for key in shown) or run.config.algorithm].append(run)
+        label = ", ".join(f"{key}={_text(run.config, key)}" for key in shown if hasattr(run.config, key))
+        groups[label or _text(run.config, "algorithm")].append(run)
     return groups
+
+
+def _text(config: Config, key: str) -> str:
+    """A plug-in goes by its file's name, without the folder."""
+    value = str(getattr(config, key, None))
+    return Path(value).name if ".py:" in value else value

@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from async_rl.building import EnvSpec
 from async_rl.config.schema import Config
 from async_rl.environments.factory import EnvironmentFactory
 from async_rl.environments.gym import scaled_to
@@ -17,7 +16,7 @@ from async_rl.environments.recorder import RecordedEpisode
 from async_rl.errors import BadInput, about_key
 from async_rl.evaluation.player import Player, for_play, without_emulator
 from async_rl.storage.checkpoint import Checkpoint
-from learners.environment import Environment
+from learners.environment import Environment, EnvSpec
 
 _HEIGHT, _PANEL_WIDTH, _MARGIN = 432, 288, 14
 _BARS_TOP, _BARS_BOTTOM, _BARS_LEFT, _BARS_RIGHT, _MOST_BARS = 66, 326, 128, 222, 18
@@ -38,14 +37,16 @@ def played(checkpoint: Checkpoint, episodes: int, greedy: bool, scores: list[flo
     for number in range(episodes):
         with closing(player.new_episode(number, render=True)) as environment:
             score, values = 0.0, deque[float](maxlen=_TRACE_STEPS)
-            for t, (action, outputs, step) in enumerate(player.play(environment, greedy), 1):
+            for t, (action, outputs, extras, step) in enumerate(player.play(environment, greedy, with_outputs=True), 1):
+                assert outputs is not None
                 score += float(step.rewards[0])
                 if step.finished and t > 1:  # the environment already shows the next episode
                     break
                 values.append(float(outputs.values))
                 panel = _panel(score, t)
-                _draw_bars(panel, spec.action_names, _bars(player, spec, action, outputs.preferences[0]))
+                _draw_bars(panel, spec.action_names, _bars(player, spec, action, outputs.logits[0]))
                 _draw_trace(panel, values)
+                _draw_labels(panel, extras)
                 yield np.hstack([_enlarged(_render(environment)), panel])
             scores.append(score)
 
@@ -92,15 +93,15 @@ def _panel(score: float, step: int) -> np.ndarray:
     return panel
 
 
-def _bars(player: Player, spec: EnvSpec, action: np.ndarray, preferences: Tensor) -> _Bars:
+def _bars(player: Player, spec: EnvSpec, action: np.ndarray, logits: Tensor) -> _Bars:
     if spec.action_bounds:
         numbers = scaled_to(np.array(spec.action_bounds), action)
         return _Bars("action", (action.clip(-1, 1) + 1) / 2, [f"{each:.2f}" for each in numbers], None)
     if player.plays_q_values:  # they differ little, so their bars span the range between the worst and the best
-        q = preferences.numpy()
+        q = logits.numpy()
         shares = 0.05 + 0.95 * (q - q.min()) / (np.ptp(q) + 1e-9)
         return _Bars("Q values", shares, [f"{each:.2f}" for each in q], int(action))
-    probabilities = preferences.softmax(0).numpy()
+    probabilities = logits.softmax(0).numpy()
     return _Bars("action probabilities", probabilities, [f"{each:.0%}" for each in probabilities], int(action))
 
 
@@ -116,6 +117,12 @@ def _draw_bars(panel: np.ndarray, names: Sequence[str], bars: _Bars) -> None:
         )
         _write(panel, names[index], _MARGIN, middle + 4, _ACCENT if is_chosen else _TEXT, size=0.38)
         _write(panel, bars.labels[index], _BARS_RIGHT + 8, middle + 4)
+
+
+def _draw_labels(panel: np.ndarray, extras: dict[str, Tensor]) -> None:
+    """Those of an algorithm's extras that are one whole number, such as an option."""
+    labels = [f"{name} {each.item()}" for name, each in extras.items() if not (each.ndim or each.is_floating_point())]
+    _write(panel, "  ".join(labels), _BARS_LEFT, _BARS_BOTTOM + 20, _ACCENT)
 
 
 def _draw_trace(panel: np.ndarray, values: Sequence[float]) -> None:

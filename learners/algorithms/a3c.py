@@ -1,39 +1,69 @@
 """Asynchronous advantage actor-critic: Algorithm S3 of Mnih et al. 2016."""
 
 from collections.abc import Iterator
+from typing import Annotated, Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from learners.algorithms.base import Algorithm
+from learners.algorithms.base import Algorithm, Loss
+from learners.environment import EnvSpec
 from learners.losses import policy_gradient_loss, value_loss
 from learners.returns import lambda_returns
 from learners.rollout import Rollout
-from networks.policies import Stochastic
+from learners.settings import LearnerSettings
+from networks.continuous_heads import GaussianHead, MLPSpec
+from networks.field_types import Count, Fraction, NonNegative
+from networks.heads import Head, PolicyHead
+from networks.settings import Defaults, Fixed, OnlyFor
 
 
 class A3C(Algorithm):
-    head = "policy"
-    action_spaces = ("discrete", "continuous")
-    keys = frozenset({"entropy_weight", "value_weight", "gae_lambda", "lstm"})
+    class Settings(LearnerSettings):
+        """Policy gradients"""
 
-    def losses(self, rollout: Rollout) -> Iterator[Tensor]:
-        preferences, values = self.network.unroll(rollout.states[:-1], rollout.dones)
-        policy = self.policy(preferences)
+        entropy_weight: NonNegative = 0.01
+        """The weight of the policy's entropy bonus."""
+        value_weight: NonNegative = 1
+        """The weight of the critic's loss, which is half the squared error."""
+        gae_lambda: Fraction = 1
+        """λ of generalised advantage estimation; 1 gives the paper's n-step returns."""
+        lstm: Annotated[bool, Fixed] = False
+        """Put an LSTM, as wide as the torso's features, between the torso and the head."""
+        head_units: Annotated[Count, Fixed, OnlyFor("continuous")] = 256
+        """Continuous actions: the width of the two hidden layers that each actor and critic has."""
+
+    defaults = (
+        Defaults(async_update_step=8, learning_rate=1e-3, gae_lambda=0.85)
+        .on("images", learning_rate=2e-3)
+        .on("continuous", head_units=64, entropy_weight=0, reward_scale=0.1, gae_lambda=0.9)
+        .on("continuous", "vectors", normalise_observations=True)
+    )
+    action_spaces = ("discrete", "continuous")
+
+    @classmethod
+    def make_head(cls, settings: Any, features: int, spec: EnvSpec) -> Head:
+        if spec.is_continuous:
+            return GaussianHead(MLPSpec(features, spec.num_actions, settings.head_units, settings.layer_norm))
+        return PolicyHead(features, spec.num_actions)
+
+    @classmethod
+    def make_lstm(cls, settings: Any, features: int) -> nn.LSTMCell | None:
+        return nn.LSTMCell(features, features) if settings.lstm else None
+
+    def losses(self, rollout: Rollout) -> Iterator[Tensor | Loss]:
+        logits, values = self.network.unroll(rollout.states[:-1], rollout.dones)
+        policy = self.network.head.policy(logits)
         returns = self.returns(rollout, values)
         actor_loss = policy_gradient_loss(policy.log_prob(rollout.actions), advantages=returns - values)
         yield self.combine(actor_loss, value_loss(values, returns), policy.entropy())
-
-    def policy(self, preferences: Tensor) -> Stochastic:
-        policy = self.network.module.head.policy(preferences)
-        assert isinstance(policy, Stochastic)
-        return policy
 
     @torch.no_grad()
     def returns(self, rollout: Rollout, values: Tensor) -> Tensor:
         next_values = torch.cat([values[1:], self.bootstrap(rollout.states[-1])[None]])
         return lambda_returns(rollout.rewards, rollout.discounts, next_values, self.settings.gae_lambda)
 
-    def combine(self, actor_loss: Tensor, critic_loss: Tensor, policy_entropy: Tensor) -> Tensor:
-        self.meter.note(value_loss=critic_loss, entropy=policy_entropy)
-        return actor_loss + self.settings.value_weight * critic_loss - self.settings.entropy_weight * policy_entropy
+    def combine(self, actor_loss: Tensor, critic_loss: Tensor, entropy: Tensor) -> Tensor:
+        self.meter.note(value_loss=critic_loss, entropy=entropy)
+        loss: Tensor = actor_loss + self.settings.value_weight * critic_loss - self.settings.entropy_weight * entropy
+        return loss

@@ -1,70 +1,132 @@
-"""What the learner loop needs of an algorithm."""
+"""What an algorithm is. The shipped ones and plug-ins keep the same contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar, Literal, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from learners.env_runner import Step
+from learners.environment import Environment, EnvSpec
 from learners.exploration import Exploration
 from learners.meter import Meter
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
+from networks.heads import Head
 from networks.local import LocalNetwork
-from networks.network import MAIN
+from networks.network import MAIN, Network
+from networks.settings import Configurable, Defaults
 from networks.shared import SharedNetwork
+
+LoadWeights = Callable[[str], Mapping[str, Tensor]]  # from a run folder or checkpoint
 
 
 class Loss(NamedTuple):
-    each: Tensor  # a number for each step
-    group: str = MAIN  # the parameters that learn from it; see `Network.groups`
+    elementwise: Tensor  # a number for each step
+    group: str = MAIN  # the parameters that learn from it; see `Algorithm.groups`
 
 
-class Algorithm(ABC):
-    head: ClassVar[Literal["policy", "q", "deterministic", "squashed_gaussian"]]
+class Algorithm(Configurable, ABC):
+    """Each learner has an instance. So does evaluation, where `training` is false and only the acting hooks run."""
+
+    Settings = LearnerSettings
+    defaults = Defaults(
+        optimizer="adam",
+        loss_reduction="mean",
+        max_gradient_norm=0.5,
+        layer_norm=True,
+        orthogonal_init=True,
+        envs_per_learner=16,
+    )
+    ignores: ClassVar[Collection[str]] = ()  # keys that it inherits and has no use for
     action_spaces: ClassVar[tuple[Literal["discrete", "continuous"], ...]] = ("discrete",)
-    keys: ClassVar[frozenset[str]] = frozenset()  # the config keys that it reads and some other algorithm does not
+    groups: ClassVar[Mapping[str, str]] = {}  # as in {"head.actor": "actor"}: parts that a `Loss` of their own trains
+    compiled: ClassVar[bool] = True  # false leaves every layer to torch, as second derivatives need
+
+    # Two shorthands, which `borrowing.py` fills in: a shipped algorithm's head and defaults, and some of its keys.
+    head: ClassVar[str | None] = None
+    keys: ClassVar[Collection[str]] = frozenset()
+
+    # The network. The launcher calls these once.
+
+    @classmethod
+    def make_head(cls, settings: Any, features: int, spec: EnvSpec) -> Head:
+        raise NotImplementedError
+
+    @classmethod
+    def make_auxiliary(cls, settings: Any, features: int, spec: EnvSpec) -> dict[str, nn.Module]:
+        """Any other modules, by name. They are shared, trained and saved like the rest of the network."""
+        return {}
+
+    @classmethod
+    def make_network(cls, settings: Any, torso: nn.Module, features: int, spec: EnvSpec) -> Network:
+        head = cls.make_head(settings, features, spec)
+        if not (isinstance(head, Head) and hasattr(head, "policy")):
+            raise ValueError("make_head should return an async_rl.Head that has a policy")
+        lstm = cls.make_lstm(settings, features)
+        return Network(torso, lstm, head, cls.make_auxiliary(settings, features, spec), cls.groups, cls.compiled)
+
+    @classmethod
+    def make_lstm(cls, settings: Any, features: int) -> nn.LSTMCell | None:
+        return None
+
+    @classmethod
+    def pretrain(cls, settings: Any, network: Network, environment: Environment, load_weights: LoadWeights) -> None:
+        """May set a new run's first weights, from some steps of its own or from another run."""
+
+    # One instance.
 
     def __init__(
-        self,
-        shared: SharedNetwork,
-        settings: LearnerSettings,
-        exploration: Exploration,
-        meter: Meter,
-        rng: np.random.Generator,
+        self, shared: SharedNetwork, settings: Any, exploration: Exploration, meter: Meter, rng: np.random.Generator
     ) -> None:
         self.shared, self.settings, self.exploration, self.meter, self.rng = shared, settings, exploration, meter, rng
-        self.network = LocalNetwork(shared, len(exploration.handlers), rng=rng, device=settings.device)
+        self.num_envs, self.training = len(exploration.handlers), shared.is_trainable
+        self.network = LocalNetwork(shared, self.num_envs, rng=rng if self.training else None, device=settings.device)
         self.setup()
 
-    def setup(self) -> None:  # noqa: B027
-        """Called once, to make any state of the algorithm's own."""
+    def setup(self) -> None:
+        """Makes any state of this instance's own. Modules that are to learn belong in `make_auxiliary`."""
 
-    def prepare(self, step: int) -> None:  # noqa: B027
+    def state_dict(self) -> dict[str, Any]:
+        """What of that state goes into a checkpoint: tensors and plain Python values."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    # Acting.
+
+    def prepare(self, step: int) -> None:
         """Called before each rollout, with the global counter."""
 
     def act(self, rollout: Rollout, t: int) -> np.ndarray:
-        """An action for each environment, in `rollout.states[t]`."""
-        return self.choose(self.network.act(rollout.states[t], t).preferences)
+        """An action for each environment, in `rollout.states[t]`. It may `rollout.store` extras."""
+        return self.choose(self.network.act(rollout.states[t], t).logits)
 
-    def choose(self, preferences: Tensor) -> np.ndarray:
-        return self.exploration.explore(self.network.module.head.policy(preferences).sample(self.rng).numpy())
+    def choose(self, logits: Tensor) -> np.ndarray:
+        policy = self.network.head.policy(logits)
+        actions = policy.mode() if self.exploration.greedy else policy.sample(self.rng)
+        return self.exploration.explore(actions.numpy())
+
+    def reset_state(self, environment: int) -> None:
+        """Called between one environment's episodes."""
+        self.network.reset_state(environment)
+
+    # Learning.
 
     def record(self, rollout: Rollout, t: int, step: Step) -> None:
         """Called when step t is in the rollout."""
         if step.final_states is not None and any(episode.truncated for episode in step.finished):
-            # A time limit is no death: the episode would have gone on, so its last state keeps its value.
-            is_cut = torch.from_numpy(step.done & ~step.terminal)
+            truncated = torch.from_numpy(step.done & ~step.terminal)
             with torch.no_grad():
-                rollout.rewards[t] += self.settings.discount * self.bootstrap(step.final_states) * is_cut
+                rollout.rewards[t] += self.settings.discount * self.bootstrap(step.final_states) * truncated
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
-        """The return to expect from each environment's state, where a rollout or a time limit stops short."""
+        """The value of each environment's state, where a rollout ends or an episode is truncated."""
         return self.network(states).values
 
     @abstractmethod
     def losses(self, rollout: Rollout) -> Iterator[Tensor | Loss]:
-        """Yields any number of losses. After each, the loop pushes its gradient and pulls anew."""
+        """Yields any number of losses. After each, the learner pushes its gradient and pulls fresh weights."""

@@ -1,51 +1,78 @@
-"""What DQN, DDPG, TD3 and SAC share: they keep their steps, and learn from samples of them."""
+"""Algorithms that keep their steps in a replay buffer, and learn from samples of them."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from learners.algorithms.base import Algorithm, Loss
-from learners.algorithms.target import Target
+from learners.algorithms.target import TargetNetwork
 from learners.env_runner import Step
-from learners.losses import value_loss
 from learners.replay import Batch, ReplayBuffer
 from learners.returns import one_step_returns
 from learners.rollout import Rollout
-from networks.continuous_heads import ActorCriticHead
+from networks.field_types import Count, Positive, Whole
 
 
 class OffPolicyAlgorithm(Algorithm):
-    keys = Target.keys | {"replay_size", "min_replay_size", "batch_size", "updates_per_step", "n_steps"}
-    replay: ReplayBuffer
+    class Settings(TargetNetwork.Settings):
+        """Replay"""
 
-    def setup(self) -> None:
-        self.target = Target(self)
-        self.step = 0  # the global counter
-        self._own_steps, self._updates_due = 0, 0.0
+        replay_size: Count = 1_000_000
+        """Steps kept for replay. Each learner keeps its share."""
+        min_replay_size: Whole = 50_000
+        """Steps to collect before learning, also after a resume."""
+        batch_size: Count = 32
+        """Steps replayed in each update."""
+        updates_per_step: Positive = 0.25
+        """Updates for each step that a learner takes."""
+        n_steps: Count = 1
+        """Rewards in a replayed return, before it bootstraps."""
+
+        def check(self, config: Any) -> None:
+            super().check(config)
+            if self.min_replay_size > self.replay_size:
+                raise ValueError(f"min_replay_size: is more than replay_size ({self.replay_size})")
+
+        @property
+        def replay_steps(self) -> int:
+            return min(self.replay_size, self.total_steps)
+
+        @property
+        def steps_before_learning(self) -> int:
+            return self.min_replay_size
+
+    replay: ReplayBuffer
+    step = 0  # the global counter
+    _own_steps, _updates_due = 0, 0.0
+
+    @cached_property
+    def target(self) -> TargetNetwork:
+        return TargetNetwork(self)
 
     def prepare(self, step: int) -> None:
         self.step = step
 
     def act(self, rollout: Rollout, t: int) -> np.ndarray:
-        return self.choose(self.network.act(rollout.states[t]).preferences)
+        return self.choose(self.network.act(rollout.states[t]).logits)
 
     def record(self, rollout: Rollout, t: int, step: Step) -> None:
-        # A cut episode's last state is kept, to be valued when it is replayed: its value now would go stale.
+        # A truncated episode's last state is kept, to be valued when it is replayed: its value now would go stale.
         actions, frames = rollout.actions[t].numpy(), rollout.states[t + 1, :, -1]
         if not self._own_steps:
             size = self.settings.replay_steps // self.shared.num_learners
             self.replay = ReplayBuffer(size, rollout.states[t], actions, self.settings.n_steps, self.rng)
         reached = frames if step.final_states is None else step.final_states[:, -1]
-        self.replay.add(actions, rollout.rewards[t].numpy(), self.settings.discount * ~step.terminal, reached)
+        extras = {name: values[t].numpy() for name, values in rollout.extras.items()}
+        self.replay.add(actions, rollout.rewards[t].numpy(), self.settings.discount * ~step.terminal, reached, extras)
         if step.finished:
             self.replay.start_episodes(step.done, frames)
         self._own_steps += len(actions)
 
-    def losses(self, rollout: Rollout) -> Iterator[Loss]:
+    def losses(self, rollout: Rollout) -> Iterator[Tensor | Loss]:
         if self._own_steps * self.shared.num_learners >= self.settings.min_replay_size:
             self._updates_due += self.settings.updates_per_step * rollout.rewards.numel()
         while self._updates_due >= 1:
@@ -53,37 +80,8 @@ class OffPolicyAlgorithm(Algorithm):
             yield from self.update(self.replay.sample(self.settings.batch_size))
 
     @abstractmethod
-    def update(self, batch: Batch) -> Iterator[Loss]:
+    def update(self, batch: Batch) -> Iterator[Tensor | Loss]:
         """The losses of one update."""
 
-    @torch.no_grad()
-    def returns(self, batch: Batch) -> Tensor:
+    def td_targets(self, batch: Batch) -> Tensor:
         return one_step_returns(batch.rewards, batch.discounts, self.bootstrap(batch.next_states))
-
-
-class OffPolicyActorCritic(OffPolicyAlgorithm):
-    """For continuous actions. Only the critics' loss trains the torso, which the actor reads too."""
-
-    action_spaces = ("continuous",)
-    keys = OffPolicyAlgorithm.keys | {"twin_critics"}
-
-    @cached_property
-    def online(self) -> ActorCriticHead:
-        assert isinstance(self.network.module.head, ActorCriticHead)
-        return self.network.module.head
-
-    @cached_property
-    def target_head(self) -> ActorCriticHead:
-        assert isinstance(self.target.network.module.head, ActorCriticHead)
-        return self.target.network.module.head
-
-    @torch.no_grad()
-    def act(self, rollout: Rollout, t: int) -> np.ndarray:
-        if self.step < self.settings.min_replay_size:  # an untrained actor would hardly move
-            return self.rng.uniform(-1, 1, rollout.actions.shape[1:]).astype(np.float32)
-        return self.choose(self.online.actor(self.network.features(rollout.states[t])))
-
-    def critic_loss(self, batch: Batch, features: Tensor) -> Loss:
-        q = self.online.q(features, batch.actions)
-        self.meter.note(q_value=q)
-        return Loss(value_loss(q, self.returns(batch)).sum(0))

@@ -1,45 +1,58 @@
 """Soft actor-critic with a learned temperature (Haarnoja et al. 2018, arXiv:1812.05905)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import numpy as np
 from torch import Tensor
 
+from learners.algorithms.actor_critic import OffPolicyActorCritic
 from learners.algorithms.base import Loss
-from learners.algorithms.off_policy import OffPolicyActorCritic
+from learners.environment import EnvSpec
 from learners.losses import temperature_loss
 from learners.replay import Batch
+from learners.returns import one_step_returns
+from networks.continuous_heads import SquashedGaussianHead
+from networks.field_types import Real
+from networks.heads import Head
 from networks.policies import SquashedGaussian
 
 
 class SAC(OffPolicyActorCritic):
-    head = "squashed_gaussian"
-    keys = OffPolicyActorCritic.keys | {"target_entropy"}
+    class Settings(OffPolicyActorCritic.Settings):
+        """SAC"""
 
-    def setup(self) -> None:
-        super().setup()
-        self._log_temperature = self.online.get_parameter("log_temperature")
-        wanted = self.settings.target_entropy
-        self._target_entropy = -self.online.action_size if wanted is None else wanted
+        target_entropy: Real | None = None
+        """The entropy that the temperature steers towards, or `null` for minus the number of action dimensions."""
+
+    groups = {"head.actor": "actor", "head.log_temperature": "temperature"}  # noqa: RUF012
+
+    @classmethod
+    def make_head(cls, settings: Any, features: int, spec: EnvSpec) -> Head:
+        return SquashedGaussianHead(cls.mlp_spec(settings, features, spec), critics=1 + settings.twin_critics)
 
     @property
     def temperature(self) -> float:
-        return self._log_temperature.exp().item()
+        return float(self.network.head.log_temperature.exp().item())
 
-    def update(self, batch: Batch) -> Iterator[Loss]:
-        features = self.network.features(batch.states)
+    def update(self, batch: Batch) -> Iterator[Tensor | Loss]:
+        head, features = self.network.head, self.network.features(batch.states)
         yield self.critic_loss(batch, features)
 
         features = features.detach()
-        actions, log_probs = self._sample(features)
+        actions, log_probs = self.policy(features, batch.extras).sample_with_log_prob(self.rng)
         self.meter.note(entropy=-log_probs, temperature=self.temperature)
-        yield Loss(self.temperature * log_probs - self.online.q(features, actions).amin(0), "actor")
-        yield Loss(temperature_loss(self._log_temperature, log_probs, self._target_entropy), "temperature")
+        yield Loss(self.temperature * log_probs - head.q(features, actions).amin(0), "actor")
+
+        target_entropy = -head.action_size if self.settings.target_entropy is None else self.settings.target_entropy
+        yield Loss(temperature_loss(head.log_temperature, log_probs, target_entropy), "temperature")
         self.target.update(self.step)
 
-    def bootstrap(self, states: np.ndarray) -> Tensor:
-        actions, log_probs = self._sample(self.network.features(states))
-        return self.target_head.q(self.target.network.features(states), actions).amin(0) - self.temperature * log_probs
+    def td_targets(self, batch: Batch) -> Tensor:
+        policy = self.policy(self.network.features(batch.next_states), batch.next_extras)
+        actions, log_probs = policy.sample_with_log_prob(self.rng)
+        q = self.target.network.head.q(self.target.network.features(batch.next_states), actions).amin(0)
+        return one_step_returns(batch.rewards, batch.discounts, q - self.temperature * log_probs)
 
-    def _sample(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        return SquashedGaussian(self.online.actor(features)).sample_with_log_prob(self.rng)
+    def policy(self, features: Tensor, extras: Mapping[str, Tensor]) -> SquashedGaussian:
+        """In some replayed states, with the extras that were stored for them."""
+        return SquashedGaussian(self.network.head.actor(features))

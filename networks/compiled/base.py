@@ -1,4 +1,4 @@
-"""What a pass needs of compiled layers."""
+"""What a back end needs of compiled layers."""
 
 import math
 from abc import ABC, abstractmethod

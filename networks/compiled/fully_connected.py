@@ -206,7 +206,9 @@ class FullyConnected:
     """Its tape has the sums; the same standardised, and one over their std, for a norm; features; and the readout."""
 
     @staticmethod
-    def suits(dense: nn.Sequential) -> bool:
+    def suits(dense: nn.Module) -> bool:
+        if type(dense) is not nn.Sequential:
+            return False
         linear, kinds = dense[0], [type(layer) for layer in dense]
         if kinds not in ([nn.Linear, nn.ReLU], [nn.Linear, nn.LayerNorm, nn.ReLU]):
             return False

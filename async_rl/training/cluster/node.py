@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from async_rl import plugins
-from async_rl.building import EnvSpec, share
+from async_rl.building import share
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput, RunFailed
 from async_rl.training.cluster import wire
@@ -19,6 +19,7 @@ from async_rl.training.job import Job
 from async_rl.training.messages import Event, Report
 from async_rl.training.resources import check_resources
 from async_rl.training.worker_pool import WorkerPool
+from learners.environment import EnvSpec
 from networks.network import FROZEN
 from networks.shared import SharedNetwork
 

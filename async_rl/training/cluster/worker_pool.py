@@ -9,7 +9,6 @@ from typing import Any
 
 import cloudpickle
 
-from async_rl.building import EnvSpec
 from async_rl.errors import RunFailed
 from async_rl.ray_cluster import Node, connect, import_ray, on_node
 from async_rl.training.cluster.node import NodeSpec, run_node
@@ -17,6 +16,7 @@ from async_rl.training.cluster.parameters import ExchangeStats
 from async_rl.training.cluster.wire import ParameterActor
 from async_rl.training.job import Job
 from async_rl.training.messages import Event, Report
+from learners.environment import EnvSpec
 
 _TICK_SECONDS = 0.25
 _SECONDS_TO_START = 60

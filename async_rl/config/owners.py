@@ -1,0 +1,58 @@
+"""Who declares each key: the run, the kind of environment, the optimizer or the algorithm."""
+
+from functools import cache
+
+from pydantic.fields import FieldInfo
+
+from async_rl.config.schema import Config, RaySettings, RunSettings
+from async_rl.environments.atari import Atari
+from async_rl.environments.gym import Gym
+from async_rl.environments.names import atari_games
+from async_rl.errors import BadInput
+from async_rl.plugins import algorithm_class
+from learners.algorithms.base import Algorithm
+from learners.algorithms.borrowing import settings_of, shipped_fields
+from learners.environment import EnvSpec
+from learners.settings import LearnerSettings
+from networks.optimizers import OPTIMIZERS
+from networks.settings import Configurable, Fixed, Kind, Settings
+from networks.torsos import TorsoSettings
+
+ENVIRONMENTS: dict[str, type[Configurable]] = {"atari": Atari, "gymnasium": Gym}
+_EVERY_RUN = settings_of("EveryRun", Config.model_fields, LearnerSettings)
+_OPTIMIZER_SETTINGS = list(dict.fromkeys(optimizer.Settings for optimizer in OPTIMIZERS.values()))
+
+
+def environment_kind(config: Config, spec: EnvSpec) -> Kind:
+    return spec.kind | {"atari" if config.env in atari_games() else "gymnasium"}
+
+
+def environment_class(kind: Kind) -> type[Configurable]:
+    return next(each for word, each in ENVIRONMENTS.items() if word in kind)
+
+
+def owners_in_use(config: Config, kind: Kind) -> list[type[Settings]]:
+    chosen = (environment_class(kind), OPTIMIZERS[config.optimizer], algorithm_class(config.algorithm))
+    return [RunSettings, RaySettings, TorsoSettings, *(each.Settings for each in chosen)]
+
+
+@cache
+def all_owners(algorithm: type[Algorithm] | None) -> tuple[type[Settings], ...]:
+    """Between them they check every key. Without an algorithm, every key but the algorithms'."""
+    common = (_EVERY_RUN, *_OPTIMIZER_SETTINGS)
+    if algorithm is None:
+        return common
+    own = algorithm.Settings.model_fields
+    if taken := [key for each in common for key in each.model_fields if key in own and key not in shipped_fields()]:
+        raise BadInput(f"algorithm: its key {taken[0]} is one of the program's own; give it another name")
+    others = {key: field for key, field in shipped_fields().items() if key not in own}
+    return (*common, settings_of("OtherAlgorithms", others), algorithm.Settings)
+
+
+def all_fields(algorithm: type[Algorithm] | None) -> dict[str, FieldInfo]:
+    return {key: field for owner in all_owners(algorithm) for key, field in owner.model_fields.items()}
+
+
+def fixed_keys(algorithm: type[Algorithm]) -> list[str]:
+    """Those that define an agent, the most telling first."""
+    return list(dict.fromkeys(["env", "algorithm", *Config.marked(Fixed), *algorithm.Settings.marked(Fixed)]))

@@ -1,0 +1,110 @@
+"""SOAP (Vyas et al. 2024), which is Adam in the eigenbases of each layer's gradients.
+
+Adam scales each weight's step on its own. But a layer's inputs rise and fall together, so a few directions hold most of
+the gradient, and a small ball's share is learned slowly. Along the eigenvectors, every direction gets a fair step.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from networks.layout import Slot
+from networks.optimizers.adam import Adam
+from networks.shared_memory import SharedArray
+
+_LONGEST_SIDE = 1024  # a longer one would cost more to rotate than its gradient does to find
+COVARIANCE_PERIOD, EIGENBASIS_PERIOD = 4, 64  # in steps
+_COVARIANCE_DECAY = 0.97  # at each update
+_RIDGE = 1e-7  # holds an axis still if no gradient has had a part along it
+
+
+class _Side(NamedTuple):
+    """The rows or the columns of a weight matrix, as it lies in memory."""
+
+    span: slice
+    rows: int
+    is_rows: bool
+    size: int
+    memory: SharedArray
+
+    @property
+    def covariance(self) -> Tensor:
+        return torch.from_numpy(self.memory.array).view(2, self.size, self.size)[0]
+
+    @property
+    def eigenbasis(self) -> Tensor:
+        """Orthonormal columns, near the covariance's eigenvectors."""
+        return torch.from_numpy(self.memory.array).view(2, self.size, self.size)[1]
+
+    def matrix(self, flat: np.ndarray) -> Tensor:
+        return torch.from_numpy(flat[self.span]).view(self.rows, -1)
+
+    def rotate(self, flat: np.ndarray, axes: Tensor) -> None:
+        matrix = self.matrix(flat)
+        matrix.copy_(axes.T @ matrix if self.is_rows else matrix @ axes)
+
+    def update_covariance(self, gradient: np.ndarray, scale: float) -> None:
+        vectors = self.matrix(gradient).T if self.is_rows else self.matrix(gradient)
+        self.covariance.addmm_(vectors.T, vectors, beta=_COVARIANCE_DECAY, alpha=scale**2)
+
+    def update_eigenbasis(self) -> None:
+        """One step of orthogonal iteration. Each axis keeps its place and sign, so Adam's statistics stay of use."""
+        covariance, axes = self.covariance, self.eigenbasis
+        if (trace := covariance.trace().item()) > torch.finfo().tiny:
+            turned, triangle = torch.linalg.qr(torch.addmm(axes, covariance / trace, axes, beta=_RIDGE))
+            axes.copy_(turned * torch.where(triangle.diagonal() < 0, -1, 1))  # QR is free to flip an axis
+
+
+class SOAP(Adam):
+    """A weight has a row for each output or filter. All learners share the eigenbases, without a lock."""
+
+    _sides: dict[str, _Side]
+    _last_count: SharedArray
+
+    def for_parameters(self, slots: Mapping[str, Slot]) -> Self:
+        soap = type(self)(self.settings)
+        soap._sides, soap._last_count = {}, SharedArray(1, np.int64)
+        end = 0
+        for name, (_, shape, transposed) in slots.items():
+            span = slice(end, end := end + math.prod(shape))
+            sizes = {"rows": shape[0], "columns": math.prod(shape[1:])} if len(shape) > 1 else {}
+            for which, size in sizes.items():
+                if 1 < size <= _LONGEST_SIDE:
+                    first = "columns" if transposed else "rows"
+                    side = _Side(span, sizes[first], which == first, size, SharedArray(2 * size**2, np.float32))
+                    side.eigenbasis.fill_diagonal_(1)
+                    soap._sides[f"{name}.{which}"] = side
+        return soap
+
+    def shared_state(self) -> dict[str, dict[str, Tensor]]:
+        covariances = {f"{name}.covariance": side.covariance for name, side in self._sides.items()}
+        return {"eigenbases": covariances | {f"{name}.axes": side.eigenbasis for name, side in self._sides.items()}}
+
+    def step(
+        self, weights: np.ndarray, gradient: np.ndarray, state: list[np.ndarray], scale: float, lr: float, count: int
+    ) -> None:
+        change = np.zeros_like(weights)
+        super().step(change, self.rotated(gradient), state, scale, lr, count)
+        weights += self.rotated(change, back=True)
+        self._update_preconditioner(gradient, scale, count)
+
+    def rotated(self, flat: np.ndarray, back: bool = False) -> np.ndarray:
+        flat = flat.copy()
+        for side in self._sides.values():
+            side.rotate(flat, side.eigenbasis.T if back else side.eigenbasis)
+        return flat
+
+    def _update_preconditioner(self, gradient: np.ndarray, scale: float, count: int) -> None:
+        # Learners that push at once can read the same count, so a multiple of a period may never be seen, only passed.
+        last = int(self._last_count.array[0]) or count - 1
+        self._last_count.array[0] = max(last, count)
+        is_early = last < EIGENBASIS_PERIOD and count.bit_length() > last.bit_length()  # after steps 1, 2, 4, ...
+        for side in self._sides.values():
+            if is_early or count // COVARIANCE_PERIOD > last // COVARIANCE_PERIOD:
+                side.update_covariance(gradient, scale)
+            if is_early or count // EIGENBASIS_PERIOD > last // EIGENBASIS_PERIOD:
+                side.update_eigenbasis()
