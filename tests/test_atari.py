@@ -283,3 +283,8 @@ def test_an_agent_with_a_choice_of_actions_gives_the_games_own_numbers():
     assert {agent.act(np.zeros((210, 160, 3), np.uint8)) for _ in range(40)} == {5, 1}
     with pytest.raises(async_rl.BadInput, match=r"actions: .* with \[LEFTFIRE, FIRE\], and does not fit nothing"):
         async_rl.resume("run", actions=None)
+
+
+def test_a_mode_that_ale_py_cannot_play_is_refused():
+    with pytest.raises(async_rl.BadInput, match="mode 3 of demon_attack to be over as soon as it starts"):
+        async_rl.load_config(env="demon_attack", mode=3)

@@ -59,6 +59,12 @@ def test_the_interpreter_alone_equals_ale_py(game):
     assert both.frames > 400
 
 
+def test_a_game_that_boots_from_the_open_bus_does_not_depend_on_what_was_last_on_it():
+    both = SideBySide(interpreted("star_gunner"), Setup("star_gunner"), seed=0)
+    both._by_steps.consoles[0].cpu.last_byte = 5
+    assert both.reset(noops=3).lives == 5
+
+
 def test_a_picture_from_long_before_shows_through_short_frames():
     both = SideBySide(interpreted("trondead"), Setup("trondead"), seed=1)
     assert both.reset(noops=1).view[19:181].any()

@@ -50,6 +50,13 @@ def load_ale(setup: Setup, seed: int = 0) -> ALEInterface:
     return ale
 
 
+def is_playable(setup: Setup) -> bool:
+    """In some modes, such as Demon Attack's 3, ale-py takes the menu for the end of the game."""
+    ale = load_ale(setup)
+    ale.reset_game()
+    return not ale.game_over()
+
+
 def reset_ale(ale: ALEInterface, noops: int) -> None:
     """A real reset. A saved start would not do: resets depend on what came before, and states leave things out."""
     ale.reset_game()

@@ -10,7 +10,7 @@ from ale_py import Action, roms
 from gymnasium.envs.registration import EnvSpec
 
 from async_rl import plugins
-from async_rl.emulator.reference import Setup, load_ale, rom_path
+from async_rl.emulator.reference import Setup, is_playable, load_ale, rom_path
 from async_rl.emulator.verified import obstacle
 from async_rl.environments.atari import AtariSettings
 from async_rl.environments.drivers import action_set
@@ -74,6 +74,8 @@ def _check_flavour(game: str, mode: int | None, difficulty: int | None) -> None:
     ):
         if value is not None and value not in known:
             raise BadInput(f"{key}: {game} has {', '.join(map(str, known))}, and not {value}")
+    if not is_playable(Setup(game, mode=mode, difficulty=difficulty)):
+        raise BadInput(f"mode: ale-py takes mode {mode} of {game} to be over as soon as it starts; choose another")
 
 
 def chosen_emulator(game: str, wish: str) -> str:

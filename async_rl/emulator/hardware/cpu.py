@@ -55,6 +55,7 @@ def vector(board: Board, address: int) -> int:
 def reset_cpu(cpu: CPU, board: Board) -> None:
     cpu.a = cpu.x = cpu.y = cpu.cycle = 0
     cpu.sp, cpu.pc = 0xFF, vector(board, RESET_VECTOR)
+    cpu.last_byte = cpu.pc >> 8  # Star Gunner starts at $0000, and so runs whatever lingers on the bus
     set_status(cpu, 0)
 
 
