@@ -39,6 +39,11 @@ EXPERIMENTS = {
     "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1,), "pong"),
     "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1,), "pong"),
     "pong_dqn": Experiment("dqn/fast target_score=18", 18, (1,), "pong"),
+    "pong_qr_dqn": Experiment(
+        "dqn/fast algorithm=examples/qr_dqn.py:QRDQN total_steps=2e6 target_score=18", 18, (1301,)
+    ),
+    "option_sac": Experiment("control/pendulum algorithm=option_sac max_seconds=400", -200, (1301, 1302, 1303)),
+    "option_sac_peer": Experiment("control/pendulum actor_units=35 max_seconds=400", -200, (1301, 1302, 1303)),
     "cartpole": Experiment("control/cartpole", 475, (11, 12, 13)),
     **{
         f"pendulum_{name}": Experiment(f"control/pendulum algorithm={name} target_score={goal}", goal, (11, 12))

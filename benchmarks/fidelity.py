@@ -5,7 +5,6 @@ minimal and the full set of actions. A game with a shipped agent is also played 
 """
 
 import argparse
-import csv
 import multiprocessing
 from collections.abc import Callable
 from functools import partial
@@ -18,11 +17,12 @@ from joblib import cpu_count
 from async_rl.emulator.ale_state import read_header
 from async_rl.emulator.comparison import Different, Seen, SideBySide
 from async_rl.emulator.hardware.cartridge import KINDS
-from async_rl.emulator.reference import Setup, load_ale
+from async_rl.emulator.reference import Setup, is_playable, load_ale
 from async_rl.emulator.verified import VERIFIED_ROMS, rom_hash
 from async_rl.environments.compiled import program_for
 from async_rl.environments.drivers import action_set
 from async_rl.environments.names import atari_games
+from benchmarks.results import update
 
 RESULTS = Path(__file__).with_name("fidelity.csv")
 FULL_LENGTH = 100_000
@@ -43,6 +43,7 @@ class Comparison:
         ale, rng = load_ale(Setup(self._game)), self._rng
         modes, difficulties = ale.getAvailableModes(), ale.getAvailableDifficulties()
         others = rng.permutation(modes[1:] or modes).tolist()
+        others = [mode for mode in others if is_playable(Setup(self._game, mode=mode))] or modes[:1]
         self._play(Setup(self._game, frames_per_step=4), frames // 2, self._random_policy(ale, full=False))
         for number in range(1, _ROUNDS):
             mode, difficulty = others[number % len(others)], difficulties[number % len(difficulties)]
@@ -105,13 +106,6 @@ def compare(game: str, frames: int, seed: int) -> dict[str, Any]:
     return {"game": game, "cartridge": kind, **counts, "best_score": comparison.best_score, "result": result}
 
 
-def _write(path: Path, rows: list[dict[str, Any]]) -> None:
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(sorted(rows, key=lambda row: row["game"]))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fidelity", description=__doc__)
     parser.add_argument("games", nargs="*", default=atari_games(), help="default: all")
@@ -124,18 +118,16 @@ def main() -> None:
         parser.error(f"no such games: {', '.join(sorted(unknown))}")
     if options.write and options.frames < FULL_LENGTH:
         parser.error(f"--write needs at least {FULL_LENGTH} frames")
-    earlier = csv.DictReader(RESULTS.read_text().splitlines()) if options.write and RESULTS.exists() else ()
-    rows: dict[str, dict[str, Any]] = {row["game"]: row for row in earlier}
+    rows: list[dict[str, Any]] = []
     with multiprocessing.get_context("spawn").Pool(options.processes, maxtasksperchild=20) as pool:
         for row in pool.imap_unordered(partial(compare, frames=options.frames, seed=options.seed), options.games):
             print(", ".join(f"{name} {value}" for name, value in row.items()), flush=True)
-            rows[row["game"]] = row
-            if options.write:
-                _write(RESULTS, list(rows.values()))
-    equal = [game for game, row in rows.items() if row["result"] == "equal"]
+            rows = update(RESULTS, [row], ["game"]) if options.write else [*rows, row]
+    equal = [row["game"] for row in rows if row["result"] == "equal"]
     print(f"{len(equal)} of {len(rows)} games are equal")
     if options.write:
-        _write(VERIFIED_ROMS, [{"game": game, "sha256": rom_hash(game)} for game in equal])
+        VERIFIED_ROMS.unlink()
+        update(VERIFIED_ROMS, [{"game": game, "sha256": rom_hash(game)} for game in equal], ["game"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Trains the runs behind the learning results in docs/results.md, and prints their table and draws their curves.
+"""Trains the runs behind the learning results in docs/results.md, updates learning.csv, and draws their curves.
 
 A run that is already in the folder is not repeated, and one that was broken off is resumed.
 """
@@ -9,6 +9,7 @@ import signal
 import subprocess
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from joblib import cpu_count
 
@@ -19,6 +20,7 @@ from async_rl.visualization.plot import plot
 from benchmarks.emulation import bare_steps_per_second
 from benchmarks.experiments import EXPERIMENTS, PUBLISHED, Experiment
 from benchmarks.program import PROGRAM
+from benchmarks.results import update
 
 SECONDS_BETWEEN_STOPS = 45
 SECONDS_OF_EMULATION = 6
@@ -55,17 +57,23 @@ def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
     return folder
 
 
-def table_row(experiment: Experiment, seed: int, folder: RunFolder) -> str:
-    run, summary = Run(folder.path), folder.read_summary()
+def result(name: str, seed: int, folder: RunFolder) -> dict[str, Any]:
+    """`steps` and `seconds` say when the goal was first reached, and are empty if it never was."""
+    experiment, run, summary = EXPERIMENTS[name], Run(folder.path), folder.read_summary()
     (steps, scores), (seconds, _) = run.curve("score", by_time=False), run.curve("score", by_time=True)
-    hits = [index for index in range(SCORE_WINDOW - 1, len(scores)) if scores[index] >= experiment.score]
-    reached = f"{steps[hits[0]]:,.0f} steps, {seconds[hits[0]]:.0f} s" if hits else "not reached"
-    ending = f"{summary['score']:.1f} at {summary['steps']:,}"
-    if speeds := emulation_speeds(folder):
-        took, bare = summary["seconds"], fmean(speeds)
-        ending += f"; {took:.0f} s × {bare:,.0f} bare steps/s = {took * bare:,.0f}"
-    stops = f", stopped and resumed {experiment.stops} times" if experiment.stops else ""
-    return f"| `{experiment.arguments}`{stops} | {seed} | {experiment.score:g} | {reached} | {ending} |"
+    hit = next((index for index in range(SCORE_WINDOW - 1, len(scores)) if scores[index] >= experiment.score), None)
+    speeds = emulation_speeds(folder)
+    return {
+        "experiment": name,
+        "seed": seed,
+        "goal": experiment.score,
+        "steps": "" if hit is None else round(steps[hit]),
+        "seconds": "" if hit is None else round(seconds[hit]),
+        "last_score": round(summary["score"], 2),
+        "last_step": summary["steps"],
+        "steps_per_second": round(summary["steps_per_second"]),
+        "bare_steps_per_second": round(fmean(speeds)) if speeds else "",
+    }
 
 
 def main() -> None:
@@ -74,18 +82,17 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, default=Path("runs/results"), help="default: %(default)s")
     parser.add_argument("--figures", type=Path, default=Path("docs"), help="default: %(default)s")
     options = parser.parse_args()
-    lines = ["| Command | Seed | Goal | First reached | At the end |", "|---|---:|---:|---:|---:|"]
     figures: dict[str, list[Path]] = {}
     for name in options.only:
         experiment = EXPERIMENTS[name]
         for seed in experiment.seeds:
             folder = trained(RunFolder(options.runs / f"{name}-{seed}"), experiment, seed)
-            lines.append(table_row(experiment, seed, folder))
+            print(row := result(name, seed, folder), flush=True)
+            update(Path(__file__).with_name("learning.csv"), [row], ["experiment", "seed"])
             if experiment.figure:
                 figures.setdefault(experiment.figure, []).append(folder.path)
     for figure, runs in figures.items():
         plot(runs, options.figures / f"{figure}.png", marks=PUBLISHED)
-    print(*lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from joblib import cpu_count
 from benchmarks.emulation import bare_steps_per_second
 from benchmarks.peers.virtualenvs import peer_python
 from benchmarks.program import PROGRAM, ROOT
+from benchmarks.results import update
 
 # Stable-Baselines3's network, batch, optimizer and updates for each step, with learning and greedy play from the start.
 _DQN = "dqn/nature optimizer=adam rmsprop_decay=0.99 rmsprop_epsilon=0.1 replay_size=1e5 min_replay_size=100"
@@ -137,6 +138,7 @@ def parse_options(row_names: list[str]) -> argparse.Namespace:
         "--only", nargs="+", choices=row_names, default=row_names, metavar="NAME", help="rows to run: %(choices)s"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every measurement to FILE")
+    parser.add_argument("--write", action="store_true", help="update speed.csv")
     options = parser.parse_args()
     if options.seconds <= 0 or options.rounds <= 0:
         parser.error("--seconds and --rounds must be positive")
@@ -157,6 +159,10 @@ def main() -> int:
     rounds = f"median of {options.rounds} rounds" if options.rounds > 1 else "one round"
     print(f"{cpu}, {cores} {'core' if cores == 1 else 'cores'}; {options.seconds:g} s a row, {rounds}.\n")
     print(markdown_table(rows, medians))
+    if options.write:
+        texts = {name: " ".join(f"{rate:.0f}" for rate in rates) for name, rates in samples.items()}
+        records = [{"row": name, "steps_per_second": text, "seconds": options.seconds} for name, text in texts.items()]
+        update(Path(__file__).with_name("speed.csv"), [each | {"cpu": cpu} for each in records], ["row"])
     if options.json:
         record = {"cpu": cpu, "cores": cores, "seconds": options.seconds, "medians": medians, "samples": samples}
         options.json.write_text(json.dumps(record, indent=2) + "\n")

@@ -4,7 +4,6 @@ Both play the same random actions in the default 16 environments, in alternating
 """
 
 import argparse
-import csv
 import statistics
 from pathlib import Path
 from time import process_time
@@ -13,6 +12,7 @@ import numpy as np
 
 import async_rl
 from async_rl.evaluation.statistics import atari_57
+from benchmarks.results import update
 from learners.env_runner import EnvRunner
 
 RESULTS = Path(__file__).with_name("steps.csv")
@@ -41,17 +41,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.steps", description=__doc__)
     parser.add_argument("games", nargs="*", default=list(atari_57()), help="default: Atari-57")
     parser.add_argument("--steps", type=int, default=400, help="of each environment (default: %(default)s)")
-    parser.add_argument("--write", action="store_true", help="replace steps.csv")
+    parser.add_argument("--write", action="store_true", help="update steps.csv")
     options = parser.parse_args()
-    rows = []
+    ratios = []
     for game in options.games:
         ale, compiled = microseconds_a_step(game, options.steps)
-        rows.append((game, round(ale), round(compiled, 1), round(ale / compiled, 2)))
-        print("{:20} ale-py {:4} µs, compiled {:5} µs: {} times as fast".format(*rows[-1]), flush=True)
-    print(f"geometric mean: {statistics.geometric_mean(row[-1] for row in rows):.2f}")
-    if options.write:
-        with RESULTS.open("w", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows([("game", "ale_us", "compiled_us", "ratio"), *rows])
+        row = {"game": game, "ale_us": round(ale), "compiled_us": round(compiled, 1), "ratio": round(ale / compiled, 2)}
+        print("{game:20} ale-py {ale_us:4} µs, compiled {compiled_us:5} µs: {ratio} times as fast".format(**row))
+        ratios.append(ale / compiled)
+        if options.write:
+            update(RESULTS, [row], ["game"])
+    print(f"geometric mean: {statistics.geometric_mean(ratios):.2f}")
 
 
 if __name__ == "__main__":
