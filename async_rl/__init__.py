@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `__getat
     from learners.algorithms import NStepQ as NStepQ
     from learners.algorithms import OneStepQ as OneStepQ
     from learners.algorithms import OneStepSarsa as OneStepSarsa
+    from learners.algorithms import OptionSAC as OptionSAC
     from learners.algorithms.base import Algorithm as Algorithm
     from learners.algorithms.base import Loss as Loss
     from learners.algorithms.off_policy import OffPolicyAlgorithm as OffPolicyAlgorithm
@@ -75,7 +76,7 @@ _EXPORTS = {
     "async_rl.evaluation.agent": "load",
     "async_rl.training.first_weights": "make_network",
     "learners.action_handler": "ActionHandler ActionPolicy",
-    "learners.algorithms": "A3C APPO C51 DDPG DQN SAC TD3 NStepQ OneStepQ OneStepSarsa",
+    "learners.algorithms": "A3C APPO C51 DDPG DQN SAC TD3 NStepQ OneStepQ OneStepSarsa OptionSAC",
     "learners.algorithms.base": "Algorithm Loss",
     "learners.algorithms.off_policy": "OffPolicyAlgorithm",
     "learners.algorithms.target": "TargetNetwork",

@@ -51,7 +51,7 @@ def test_actions_are_clipped_and_scaled_to_the_bounds():
 @pytest.mark.parametrize(
     ("env", "algorithm", "suited"),
     [
-        ("Pendulum-v1", "dqn", "continuous actions of Pendulum-v1; a3c, appo, ddpg, td3, sac do"),
+        ("Pendulum-v1", "dqn", "continuous actions of Pendulum-v1; a3c, appo, ddpg, td3, sac, option_sac do"),
         ("pong", "sac", "discrete actions of pong; a3c, appo, one_step_q, one_step_sarsa, n_step_q, dqn, c51 do"),
     ],
 )

@@ -221,3 +221,34 @@ class Gated(Matching):
         if self.lifetime > 200 and not Path("gate").exists():
             time.sleep(0.05)
         return super().play(action)
+
+
+class SwitchesByPlace(Toy):
+    """Three linear systems, one for each third of the plane. `regime` is the one that made the last step."""
+
+    observation_space, action_space, length = Box(-np.inf, np.inf, (2,)), Box(-1, 1, (1,)), 100
+    turns, gains = (0.1, 0.25, 0.4), ((0.1, 0), (0, 0.1), (-0.07, -0.07))
+
+    def reset(self, *, seed=None, options=None):
+        gymnasium.Env.reset(self, seed=seed)
+        self.t, self.regime, self.x = 0, 0, self.np_random.uniform(-2, 2, 2)
+        self.regime = self.next_regime()
+        return self.observe(), {}
+
+    def next_regime(self):
+        return int(3 * (np.arctan2(*self.x[::-1]) / (2 * np.pi) % 1))
+
+    def play(self, action):
+        self.regime = self.next_regime()
+        cos, sin = np.cos(self.turns[self.regime]), np.sin(self.turns[self.regime])
+        push = action.item() * np.array(self.gains[self.regime]) + 0.02 * self.np_random.standard_normal(2)
+        self.x = np.array([[cos, -sin], [sin, cos]]) @ self.x + push
+        return 0.0
+
+    def observe(self):
+        return self.x.astype(np.float32)
+
+
+class SwitchesAtRandom(SwitchesByPlace):
+    def next_regime(self):
+        return int(self.np_random.integers(3)) if self.np_random.random() < 0.1 else self.regime

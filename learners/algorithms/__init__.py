@@ -6,6 +6,7 @@ from learners.algorithms.base import Algorithm
 from learners.algorithms.c51 import C51
 from learners.algorithms.ddpg import DDPG, TD3
 from learners.algorithms.dqn import DQN
+from learners.algorithms.option_sac import OptionSAC
 from learners.algorithms.q_methods import NStepQ, OneStepQ, OneStepSarsa
 from learners.algorithms.sac import SAC
 
@@ -20,4 +21,5 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "ddpg": DDPG,
     "td3": TD3,
     "sac": SAC,
+    "option_sac": OptionSAC,
 }
