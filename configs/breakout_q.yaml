@@ -5,8 +5,8 @@ algorithm: n_step_q
 num_learners: auto # one for each core
 total_steps: 3_000_000
 
-# Each environment draws a floor, and its epsilon falls from the start to that floor.
-# The score shown is that of the games at the lowest floor.
+# Each environment draws a final epsilon, and anneals from the start to that.
+# The score shown is that of the episodes with the lowest one.
 random_policy: true
 epsilon_annealing_start: 1
 epsilon_annealing_choices: [0.1, 0.01, 0.5]

@@ -8,7 +8,8 @@ import shlex
 import shutil
 
 import pytest
-from helpers import ROOT
+import torch
+from helpers import ROOT, by_hand, toy
 
 from async_rl.cli import run_command
 
@@ -31,7 +32,14 @@ def test_the_commands_run(page):
 def test_the_python_runs(page):
     names = {"__name__": "__main__"}
     exec(code(page, "python"), names)
-    assert names["summary"]["status"] == "target_reached"
+    if "QRDQN" in names:  # the class that the page builds must be the example
+        keys = {"min_replay_size": 20, "quantiles": 4}
+        example = by_hand(toy("Matching"), 32, algorithm=f"{ROOT}/examples/qr_dqn.py:QRDQN", **keys)[0].algorithm
+        page = names["QRDQN"](example.shared, example.settings, example.exploration, example.meter, example.rng)
+        batch = example.replay.sample(8)
+        torch.testing.assert_close(*(each.td_loss(batch, each.td_targets(batch)) for each in (page, example)))
+    else:
+        assert names["summary"]["status"] == "target_reached"
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -27,7 +27,7 @@ from networks.local import use_one_core
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "training": {},
-    "noops": {"noop_max": 30, "sticky_actions": 0.0, "max_game_frames": FRAME_CAP},  # van Hasselt et al. 2016
+    "noops": {"noop_max": 30, "sticky_actions": 0.0, "max_game_frames": FRAME_CAP},  # Mnih et al. 2015
     "sticky": {"noop_max": 0, "sticky_actions": 0.25, "max_game_frames": FRAME_CAP},  # Machado et al. 2018
 }
 

@@ -36,6 +36,6 @@ max_gradient_norm: null
 loss_reduction: sum
 
 epsilon_annealing_start: 1
-epsilon_annealing_choices: [0.1] # the score shown is of games at this epsilon; eval plays at 0.001
+epsilon_annealing_choices: [0.1] # the score shown is of episodes at this epsilon; eval plays at 0.001
 epsilon_annealing_probabilities: [1]
 epsilon_annealing_steps: 1_000_000

@@ -7,7 +7,7 @@ optimizer: soap
 adam_betas: [0.9, 0.99]
 adam_epsilon: 1.0e-6
 
-batch_size: 256               # soap's pushes are dear, so they are few and large
+batch_size: 256               # a SOAP update is expensive, so use few, with large batches
 updates_per_step: 0.005859375 # each step is replayed 1.5 times
 replay_size: 500_000
 prioritised_replay: true

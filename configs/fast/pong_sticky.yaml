@@ -8,7 +8,7 @@ crop_rows: [34, 194]
 actions: [FIRE, RIGHTFIRE, LEFTFIRE]
 max_row_shift: 1
 
-# With these, a Q value is nearly the chance of winning the point less that of losing it: haste gains little.
+# With these, a Q value is nearly the probability of winning the point less that of losing it: haste gains little.
 reward_ends_return: true
 discount: 0.997
 q_bins: 16
@@ -27,5 +27,5 @@ n_steps: 4
 double_q: false
 envs_per_learner: 8
 epsilon_annealing_steps: 20_000
-epsilon_annealing_choices: [0.001, 0.03] # games at the higher floor practise saves; those at the lower make the score
+epsilon_annealing_choices: [0.001, 0.03] # episodes at the higher practise saves; those at the lower make the score
 epsilon_annealing_probabilities: [0.5, 0.5]
