@@ -60,9 +60,11 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `__getat
     from networks.heads import PolicyHead as PolicyHead
     from networks.heads import QHead as QHead
     from networks.policies import Categorical as Categorical
+    from networks.policies import Deterministic as Deterministic
     from networks.policies import Gaussian as Gaussian
     from networks.policies import Greedy as Greedy
     from networks.policies import Policy as Policy
+    from networks.policies import SquashedGaussian as SquashedGaussian
     from networks.settings import Defaults as Defaults
     from networks.settings import Fixed as Fixed
     from networks.settings import Needs as Needs
@@ -91,7 +93,7 @@ _EXPORTS = {
     "learners.transitions": "transitions",
     "networks.field_types": "Count Fraction NonNegative Positive",
     "networks.heads": "CategoricalHead DistributionalHead Head Outputs PolicyHead QHead",
-    "networks.policies": "Categorical Gaussian Greedy Policy",
+    "networks.policies": "Categorical Deterministic Gaussian Greedy Policy SquashedGaussian",
     "networks.settings": "Defaults Fixed Needs",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

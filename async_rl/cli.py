@@ -123,12 +123,15 @@ def plot(
 
 
 @app.command()
-def export(run: Run, out: Annotated[Path, typer.Option(metavar="FILE")] = Path("agent.pt2")) -> None:
-    """Write an agent's network as a file that plain torch runs."""
+def export(
+    run: Run, overrides: Overrides = None, out: Annotated[Path, typer.Option(metavar="FILE")] = Path("agent.pt2")
+) -> None:
+    """Write an agent's network: as ONNX to a .onnx file, and to any other as a file that plain torch runs."""
     from async_rl.evaluation.agent import load
+    from async_rl.evaluation.export import format_of
 
-    load(run).export(out)
-    print(f"Wrote {out}")
+    load(run, **read_overrides(overrides or [])).export(out)
+    print(f"Wrote {out}, in the {format_of(out)} format")
 
 
 @app.command()

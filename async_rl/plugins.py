@@ -3,7 +3,10 @@
 import hashlib
 import importlib
 import importlib.util
+import secrets
 import sys
+import sysconfig
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,11 +15,44 @@ from async_rl.errors import BadInput
 from async_rl.paths import user_path
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
-from learners.algorithms.borrowing import completed
+from learners.algorithms.shorthands import expand_shorthands
+
+_IN_PYTHON = "python:"
+_objects: dict[str, Any] = {}  # classes and functions that were given as themselves, by the names that they got
 
 
 def is_plugin(name: str) -> bool:
     return ":" in name
+
+
+def name_of(given: Any) -> str:
+    """A name for a class or function: one that finds it again if it has one, or else one that holds in this process."""
+    if known := [name for name, each in _objects.items() if each is given]:
+        return known[0]
+    module, attribute = sys.modules.get(getattr(given, "__module__", "")), getattr(given, "__name__", "function")
+    file = getattr(module, "__file__", None)
+    if module and file and module.__name__ != "__main__" and getattr(module, attribute, None) is given:
+        is_installed = (
+            "." in module.__name__ or file.endswith("__init__.py") or file.startswith(sysconfig.get_path("purelib"))
+        )
+        name = f"{module.__name__ if is_installed else Path(file).resolve()}:{attribute}"
+    else:
+        name = f"{_IN_PYTHON}{attribute.strip('<>')}_{secrets.token_hex(3)}"
+    _objects[name] = given
+    return name
+
+
+def is_only_in_python(name: str) -> bool:
+    return name.startswith(_IN_PYTHON)
+
+
+def objects_among(names: Iterable[str]) -> dict[str, Any]:
+    return {name: _objects[name] for name in names if name in _objects}
+
+
+def adopt(objects: dict[str, Any]) -> None:
+    """Takes over another process's `objects_among`."""
+    _objects.update(objects)
 
 
 def anchored(name: str, folders: list[Path]) -> str:
@@ -29,8 +65,11 @@ def anchored(name: str, folders: list[Path]) -> str:
 
 
 def is_moved(old: str, new: str) -> bool:
-    """Whether these name the same plug-in, in files that differ only in their folder."""
-    return ".py:" in old and Path(old).name == Path(new).name
+    """Whether these may be the same thing, found in another place."""
+    if is_only_in_python(old):
+        return is_plugin(new)
+    last_name = new.rpartition("_")[0] if is_only_in_python(new) else new
+    return (is_plugin(old) or is_plugin(new)) and old.rpartition(":")[2] == last_name.rpartition(":")[2]
 
 
 def import_source(name: str) -> ModuleType:
@@ -46,12 +85,20 @@ def import_source(name: str) -> ModuleType:
 
 def import_sources(*names: str) -> None:
     """Imports the plug-ins among these names, so that what was pickled from them can be unpickled."""
-    for name in filter(is_plugin, names):
-        import_source(name)
+    for name in names:
+        if not is_only_in_python(name):
+            import_source(name)
 
 
 def load(name: str) -> Any:
     source, _, attribute = name.rpartition(":")
+    if name in _objects:
+        return _objects[name]
+    if is_only_in_python(name):
+        raise BadInput(
+            f"{attribute.rpartition('_')[0]} was an object in a Python session, which a run cannot store;"
+            " give it again, as that object or as file.py:name"
+        )
     module = import_source(name)
     if not callable(getattr(module, attribute, None)):
         hint = f"; for a file of your own write {source}.py:{attribute}" if source in ("networks", "learners") else ""
@@ -65,7 +112,7 @@ def algorithm_class(name: str) -> type[Algorithm]:
     found = load(name)
     if not (isinstance(found, type) and issubclass(found, Algorithm)):
         raise BadInput(f"{name} is no subclass of async_rl.Algorithm")
-    return completed(found)
+    return expand_shorthands(found)
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -49,5 +49,9 @@ EXPERIMENTS = {
         f"pendulum_{name}": Experiment(f"control/pendulum algorithm={name} target_score={goal}", goal, (11, 12))
         for name, goal in {"ddpg": -200, "td3": -200, "sac": -200, "a3c": -300, "appo": -300}.items()
     },
+    **{
+        name: Experiment(f"gymnasium/{name} max_seconds=600", goal, (1401, 1402, 1403))
+        for name, goal in {"minatar_breakout": 10, "minigrid_doorkey": 0.9, "lunar_lander": 200, "taxi": 5}.items()
+    },
     "half_cheetah": Experiment("control/half_cheetah target_score=4000", 4000, (1,)),
 }

@@ -1,6 +1,6 @@
 """Episodes in progress. Training, evaluation and watching all step their environments through this."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ class FinishedEpisode(NamedTuple):
     score: float  # raw, over all lives
     length: int  # in steps
     truncated: bool
+    info: dict[str, Any]
 
 
 class Step(NamedTuple):
@@ -40,7 +41,13 @@ class EnvRunner:
         self.scores += rewards
         self.lengths += 1
         finished = [
-            FinishedEpisode(index, float(self.scores[index]), int(self.lengths[index]), not terminal[index])
+            FinishedEpisode(
+                index,
+                float(self.scores[index]),
+                int(self.lengths[index]),
+                not terminal[index],
+                self.environment.episode_info(index),
+            )
             for index in done.nonzero()[0].tolist()
         ]
         final_states = self.frame_buffer.get_buffer() if finished else None

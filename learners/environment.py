@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from networks.parts import Part
 from networks.settings import Kind
 
 Bounds = tuple[tuple[float, float], ...]  # the lowest and highest of each of an action's numbers
@@ -19,10 +20,13 @@ class EnvSpec:
     frame_dtype: str
     action_names: tuple[str, ...]
     action_bounds: Bounds | None = None  # only for continuous actions
+    action_sizes: tuple[int, ...] = ()  # only for several choices at once: how many values each has
+    parts: tuple[Part, ...] = ()  # what lies in a flat frame, unless it is just one vector
+    mask_size: int = 0  # a flat frame ends in so many ones and zeros, for the actions that are legal and not
 
     @property
     def num_actions(self) -> int:
-        """Or if they are continuous, the numbers in one."""
+        """Or the numbers in a continuous action, or the values of all the choices in a multi-discrete one."""
         return len(self.action_names)
 
     @property
@@ -31,13 +35,16 @@ class EnvSpec:
 
     @property
     def action_size(self) -> int | None:
-        """The numbers in a continuous action, or None for an index."""
-        return self.num_actions if self.is_continuous else None
+        """The numbers in one action, or None for an index."""
+        return self.num_actions if self.is_continuous else len(self.action_sizes) or None
 
     @property
     def kind(self) -> Kind:
-        frames = "images" if self.frame_dtype == "uint8" else "vectors"
-        return frozenset({frames, "continuous" if self.is_continuous else "discrete"})
+        actions = "continuous" if self.is_continuous else "multi_discrete" if self.action_sizes else "discrete"
+        held = {part.kind for part in self.parts}
+        if self.frame_dtype == "uint8" or "image" in held:
+            return frozenset({actions, "images", *["parts"] * bool(held)})
+        return frozenset({actions, "vectors", *["grids"] * ("grid" in held)})
 
 
 class Outcome(NamedTuple):
@@ -62,12 +69,15 @@ class Environment(ABC):
     frame_dtype: np.dtype
     action_names: list[str]  # of the actions or, if those are continuous, of an action's numbers
     action_bounds: Bounds | None = None
+    action_sizes: tuple[int, ...] = ()
+    parts: tuple[Part, ...] = ()
+    mask_size = 0
     preprocessing_seconds = 0.0  # the part of all steps so far that was not spent in the environment itself
 
     @property
     def spec(self) -> EnvSpec:
-        shape = tuple(map(int, self.frame_shape))
-        return EnvSpec(shape, self.frame_dtype.name, tuple(self.action_names), self.action_bounds)
+        actions = tuple(self.action_names), self.action_bounds, self.action_sizes
+        return EnvSpec(tuple(map(int, self.frame_shape)), self.frame_dtype.name, *actions, self.parts, self.mask_size)
 
     @abstractmethod
     def reset(self, index: int) -> np.ndarray:
@@ -79,7 +89,11 @@ class Environment(ABC):
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Outcome:
-        """Takes an action in each environment: an index, or a vector in which [-1, 1] spans `action_bounds`."""
+        """Takes an action in each environment: an index, a vector of them, or one in which [-1, 1] spans the bounds."""
+
+    def episode_info(self, index: int) -> dict[str, Any]:
+        """What to log about the episode that has just ended."""
+        return {}
 
     @abstractmethod
     def clone_state(self, index: int) -> bytes:
@@ -97,6 +111,8 @@ class Environment(ABC):
     def close(self) -> None: ...
 
     def random_actions(self, rng: np.random.Generator) -> np.ndarray:
+        if self.action_sizes:
+            return rng.integers(self.action_sizes, size=(self.num_envs, len(self.action_sizes)))
         if self.action_bounds is None:
             return rng.integers(len(self.action_names), size=self.num_envs)
         return rng.uniform(-1, 1, (self.num_envs, len(self.action_names))).astype(np.float32)

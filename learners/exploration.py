@@ -5,9 +5,11 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from torch import Tensor
 
 from learners.action_handler import ActionHandler
 from networks.field_types import ANY_CASE, Count, Fraction
+from networks.policies import ILLEGAL
 from networks.settings import OnlyFor, Settings, Unused
 
 _EXPONENTIAL_FALL = 0.01  # how much slower epsilon falls at the end of its schedule than at the start
@@ -70,7 +72,7 @@ class Exploration:
         self, settings: ExplorationSettings, final_epsilons: list[float], num_actions: int, rng: np.random.Generator
     ) -> None:
         start, steps = settings.epsilon_annealing_start, settings.epsilon_annealing_steps
-        self._settings, self.final_epsilons, self.greedy = settings, final_epsilons, False
+        self._settings, self.final_epsilons, self.greedy, self._rng = settings, final_epsilons, False, rng
         self.handlers = [ActionHandler(num_actions, (start, final, steps), rng=rng) for final in final_epsilons]
 
     def anneal_to(self, step: int) -> None:
@@ -80,12 +82,19 @@ class Exploration:
         for handler in self.handlers:
             handler.anneal_to(step)
 
-    def explore(self, actions: np.ndarray) -> np.ndarray:
-        """Each environment's action or, with its epsilon, a random one."""
+    def explore(self, actions: np.ndarray, logits: Tensor | None = None) -> np.ndarray:
+        """Each environment's action or, with its epsilon, a random one; given the `logits`, a legal one."""
         if self.greedy or not self._settings.random_policy:
             return actions
         draws = (handler.get_random() for handler in self.handlers)
-        return np.array([other if is_random else own for (is_random, other), own in zip(draws, actions, strict=True)])
+        actions = np.array(
+            [other if is_random else own for (is_random, other), own in zip(draws, actions, strict=True)]
+        )
+        if logits is not None:
+            legal = logits.numpy(force=True) != ILLEGAL
+            for index in np.flatnonzero(~legal[np.arange(len(actions)), actions]):
+                actions[index] = self._rng.choice(np.flatnonzero(legal[index]))
+        return actions
 
     def details(self, environment: int) -> dict[str, float]:
         """What to report beside one environment's score."""

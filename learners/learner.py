@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from learners.algorithms.base import Algorithm, Loss
+from learners.algorithms.base import Algorithm, Loss, yielded
+from learners.algorithms.diagnostics import Diagnostics
 from learners.algorithms.keywords import algorithm_and_settings
 from learners.algorithms.saved_state import load_state, saved_state
-from learners.algorithms.undeclared import UndeclaredParameters
 from learners.env_runner import EnvRunner, Step
 from learners.environment import Environment
 from learners.exploration import Exploration, draw_final_epsilons
@@ -46,16 +46,16 @@ class Learner:
         self.network, self.global_dict, self.index = network, global_dict, index
         self.steps: int = state["steps"] if state else 0
         rng = np.random.default_rng([self.settings.seed, index, self.steps])
-        final_epsilons = state["floors"] if state else []
+        final_epsilons = state["floors"] if state else []  # as checkpoints name them
         if len(final_epsilons) != environment.num_envs:
             final_epsilons = draw_final_epsilons(self.settings, environment.num_envs, rng, first_learner=index == 0)
         self.exploration = Exploration(self.settings, final_epsilons, len(environment.action_names), rng)
         self.runner = EnvRunner(environment, self.settings.phi_length)
-        self.rollout = Rollout(self.settings.async_update_step, self.runner.frame_buffer, environment.spec.action_size)
+        self.rollout = Rollout(self.settings.async_update_step, self.runner.frame_buffer, environment.spec)
         self.meter = Meter()
         self.algorithm = algorithm_class(network, self.settings, self.exploration, self.meter, rng)
         load_state(self.algorithm, state)
-        self._undeclared = UndeclaredParameters(self.algorithm, global_dict.get("add_warning"))
+        self._diagnostics = Diagnostics(self.algorithm, global_dict.get("add_warning"))
         self._pushes_at_pull = 0
 
     def run(self) -> None:
@@ -82,22 +82,22 @@ class Learner:
             actions = self._act(t)
             step = self._step(actions)
             discounts = self.settings.discount * ~(step.terminal | step.done)
-            rollout.record(t, actions, self._rewards_to_learn(step.rewards), discounts, step.done)
+            rollout.record(t, actions, self.settings.rewards_to_learn(step.rewards), discounts, step.done)
             frame_buffer.get_buffer(out=rollout.states[t + 1])
             self.algorithm.record(rollout, t, step)
             for episode in step.finished:
                 self.algorithm.reset_state(episode.environment)
                 details = self.exploration.details(episode.environment)
-                self.global_dict["add_reward"](episode.score, length=episode.length, **details)
+                self.global_dict["add_reward"](episode.score, length=episode.length, **details, **episode.info)
         self.network.observe(rollout.states[:-1])
 
     @timed("learning")
     def _learn(self) -> None:
         loss = None
-        for loss in self.algorithm.losses(self.rollout):
+        for loss in yielded(self.algorithm.losses(self.rollout)):
             elementwise, group = loss if isinstance(loss, Loss) else Loss(loss)
             total = elementwise.sum() if self.settings.loss_reduction == "sum" else elementwise.mean()
-            self._undeclared.look_for(total)
+            self._diagnostics.inspect(total, group)
             self._push(self.algorithm.network.gradient(total, group), group, total)
             self._pull()
         if loss is None:  # other learners may have pushed all the same
@@ -105,7 +105,7 @@ class Learner:
 
     @timed("inference")
     def _prepare(self) -> None:
-        self.algorithm.prepare(self.global_dict["counter"])
+        self.algorithm.begin_rollout(self.global_dict["counter"])
 
     @timed("inference")
     def _act(self, t: int) -> np.ndarray:
@@ -132,12 +132,6 @@ class Learner:
     def _pull(self) -> None:
         self._pushes_at_pull = self.network.pushes.total()
         self.algorithm.network.pull()
-
-    def _rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
-        if self.settings.reward_clip_vals is not None:
-            low, high = self.settings.reward_clip_vals
-            rewards = np.minimum(np.maximum(rewards, low), high)  # `clip` costs several times as much
-        return np.asarray(rewards * self.settings.reward_scale)
 
     def _anneal(self) -> None:
         if self.settings.random_policy:

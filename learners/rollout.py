@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from learners.environment import EnvSpec
 from learners.frame_buffer import FrameBuffer
 
 
@@ -17,12 +18,12 @@ class Rollout:
     `states` is a NumPy array, which is what networks take; the rest are tensors, for the losses.
     """
 
-    def __init__(self, length: int, frames: FrameBuffer, action_size: int | None = None) -> None:
-        """`action_size` is the length of a continuous action."""
+    def __init__(self, length: int, frames: FrameBuffer, spec: EnvSpec | None = None) -> None:
         self.length = length
         shape = (length, frames.shape[0])
         self.states = np.zeros((length + 1, *frames.shape), frames.dtype)
-        self.actions = torch.zeros(*shape, action_size) if action_size else torch.zeros(shape, dtype=torch.int64)
+        action_shape = (*shape, spec.action_size) if spec and spec.action_size else shape
+        self.actions = torch.zeros(action_shape, dtype=torch.float32 if spec and spec.is_continuous else torch.int64)
         self.rewards = torch.zeros(shape)
         self.discounts = torch.zeros(shape)
         self.dones = torch.zeros(shape, dtype=torch.bool)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from learners.exploration import ExplorationSettings
@@ -10,7 +11,7 @@ from networks.settings import Bookkeeping, Fixed, Needs, Unused
 from networks.torsos import TORSOS
 
 _NO_LAYERS_TO_NORMALISE = Unused(
-    lambda values, kind: values["network"] not in TORSOS and "discrete" in kind, "on a plug-in network"
+    lambda values, kind: values["network"] not in TORSOS and "continuous" not in kind, "on a plug-in network"
 )
 _NO_LAYERS_FOR_A_GPU = Unused(
     lambda values, _: values["network"] == "flat" and values["device"] == "cuda",
@@ -57,6 +58,12 @@ class LearnerSettings(ExplorationSettings):
         if self.reward_clip_vals and self.reward_clip_vals[0] >= self.reward_clip_vals[1]:
             raise ValueError("reward_clip_vals: should be [low, high], with low below high")
         return self
+
+    def rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
+        if self.reward_clip_vals is not None:
+            low, high = self.reward_clip_vals
+            rewards = np.minimum(np.maximum(rewards, low), high)  # `clip` costs several times as much
+        return np.asarray(rewards * self.reward_scale)
 
     def learning_rate_at(self, step: int) -> float:
         left = max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1

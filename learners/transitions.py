@@ -42,14 +42,15 @@ def transitions(
         raise ValueError("n_steps should be at least 1")
     runner = EnvRunner(environment, phi_length)
     waiting: list[deque[tuple[np.ndarray, int | list[float], float]]] = [deque() for _ in range(environment.num_envs)]
-    states = runner.frame_buffer.get_buffer()
-    shape = (environment.num_envs, -1) if environment.action_bounds else (environment.num_envs,)
+    observed = slice(-environment.mask_size or None)  # a frame without any action mask
+    states = runner.frame_buffer.get_buffer()[..., observed]
+    shape = (environment.num_envs, -1) if environment.spec.action_size else (environment.num_envs,)
     while True:
         actions = np.asarray(policy(states)).reshape(shape)
         step = runner.step(actions)
         rewards = step.rewards if reward_clip_vals is None else step.rewards.clip(*reward_clip_vals)
-        next_states = runner.frame_buffer.get_buffer()
-        reached = next_states if step.final_states is None else step.final_states
+        next_states = runner.frame_buffer.get_buffer()[..., observed]
+        reached = next_states if step.final_states is None else step.final_states[..., observed]
         for episode in step.finished:
             if on_game:
                 on_game(episode.score)

@@ -120,7 +120,7 @@ class CompiledBackend(TorchBackend):
     ) -> None:
         self._is_bound = flat is not None
         self._flat = flat or FlatParameters(torso, lay_out(dict(torso.named_parameters()), torso))
-        self._shape, self._torch_dense = torso.convolutions.shape, torso.dense
+        self._shape, self._torch_dense = torso.convolutions.state_shape, torso.dense
         self._convolutions = kind(torso.convolutions, self._flat)
         self._dense = FullyConnected(torso.dense, head, self._flat) if FullyConnected.suits(torso.dense) else None
         self.head = head if self._dense else None
@@ -222,8 +222,7 @@ class CompiledBackend(TorchBackend):
     def _forward(self, states: np.ndarray, tapes: _Tapes, first: int, follows: bool) -> None:
         if states.shape[1:] != self._shape:  # the compiled code checks no bounds
             raise ValueError(f"the network takes states of shape {self._shape}, not {states.shape[1:]}")
-        channels, height, width = self._shape
-        frames = np.ascontiguousarray(states).reshape(-1, channels, height * width)
+        frames = np.ascontiguousarray(states).reshape(len(states), -1, self._shape[-2] * self._shape[-1])
         self._convolutions.forward(frames, tapes.convolutions, first, follows)
         if self._dense:
             self._dense.forward(tapes.convolutions[-1], tapes.dense, first, len(states), follows)

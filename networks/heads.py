@@ -1,10 +1,11 @@
 """Heads turn a torso's features into a policy and a value. These are for discrete actions."""
 
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
-from networks.policies import Categorical, Greedy, Policy
+from networks.policies import Categorical, Greedy, MultiCategorical, Policy
 
 
 class Outputs(NamedTuple):
@@ -75,6 +76,12 @@ class PolicyHead(LinearHead):
     def combine(self, per_action: Tensor, value: Tensor | None = None) -> Outputs:
         assert value is not None
         return Outputs(per_action, value)
+
+
+class MultiPolicyHead(PolicyHead):
+    def __init__(self, features: int, sizes: tuple[int, ...]) -> None:
+        super().__init__(features, sum(sizes))
+        self.policy = partial(MultiCategorical, sizes=sizes)  # type: ignore[misc, assignment]
 
 
 class QHead(LinearHead):

@@ -66,7 +66,7 @@ class LocalNetwork:
             self.initial_state = self.recurrent_state
         with torch.set_grad_enabled(False):  # at a fraction of the cost of `no_grad`
             results = self._backend.run(states) if step is None else self._backend.keep(states, step)
-            outputs, self.recurrent_state = self._finish(results)
+            outputs, self.recurrent_state = self._finish(results, states)
         return outputs
 
     def reset_state(self, environment: int) -> None:
@@ -78,11 +78,12 @@ class LocalNetwork:
         results = self._backend.recall(states)
         if self._backend.head is not None:
             return self._backend.head.combine(*results)
-        return self.module.unroll(results[0], self.initial_state if initial_state is None else initial_state, dones)
+        outputs = self.module.unroll(results[0], self.initial_state if initial_state is None else initial_state, dones)
+        return self._masked(outputs, states)
 
     def __call__(self, states: np.ndarray) -> Outputs:
         """The outputs for any batch of states. If recurrent, for each environment's next; the state stays."""
-        return self._finish(self._backend.run(states))[0]
+        return self._finish(self._backend.run(states), states)[0]
 
     def features(self, states: np.ndarray) -> Tensor:
         """What the torso gives, for an algorithm that uses the parts of the head one by one."""
@@ -98,7 +99,11 @@ class LocalNetwork:
         self._backend.backward(loss, parameters)
         return gradient
 
-    def _finish(self, results: Sequence[Tensor]) -> tuple[Outputs, Tensor]:
+    def _finish(self, results: Sequence[Tensor], states: np.ndarray) -> tuple[Outputs, Tensor]:
         if self._backend.head is not None:
             return self._backend.head.combine(*results), self.recurrent_state
-        return self.module.step(results[0], self.recurrent_state)
+        outputs, recurrent_state = self.module.step(results[0], self.recurrent_state)
+        return self._masked(outputs, states), recurrent_state
+
+    def _masked(self, outputs: Outputs, states: np.ndarray) -> Outputs:
+        return self.module.masked(outputs, torch.from_numpy(states)) if self.module.mask_size else outputs

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from networks.heads import Head, LinearHead, Outputs, RecurrentHead
+from networks.policies import ILLEGAL, Greedy
 
 MAIN, FROZEN = "main", "frozen"
 
@@ -16,7 +17,8 @@ class Network(nn.Module):
     The recurrent state, [batch, state_size], is the LSTM's hidden state and cell side by side, or a recurrent head's.
     It is zero at the start of an episode, and has no columns in a feed-forward network.
 
-    `groups` maps a module's or parameter's name to a group that learns from a loss of its own.
+    `groups` maps a module's or parameter's name to a group that learns from a loss of its own. With a `mask_size`,
+    each frame ends in a mask of the legal actions, which the outputs keep to.
     """
 
     def __init__(
@@ -27,10 +29,11 @@ class Network(nn.Module):
         auxiliary: Mapping[str, nn.Module] | None = None,
         groups: Mapping[str, str] | None = None,
         may_compile: bool = True,
+        mask_size: int = 0,
     ) -> None:
         super().__init__()
         self.torso, self.lstm, self.head, self.auxiliary = torso, lstm, head, nn.ModuleDict(auxiliary)
-        self._groups, self.may_compile = dict(groups or {}), may_compile
+        self._groups, self.may_compile, self.mask_size = dict(groups or {}), may_compile, mask_size
         self.state_size = 2 * lstm.hidden_size if lstm else head.state_size if isinstance(head, RecurrentHead) else 0
         for owner in self._groups:
             if not any(_belongs(name, owner) for name, _ in self.named_parameters()):
@@ -56,7 +59,17 @@ class Network(nn.Module):
         features = self.torso(states)
         if recurrent_state is None:
             recurrent_state = features.new_zeros(features.shape[0], self.state_size)
-        return self.step(features, recurrent_state)
+        outputs, recurrent_state = self.step(features, recurrent_state)
+        return self.masked(outputs, states), recurrent_state
+
+    def masked(self, outputs: Outputs, states: Tensor) -> Outputs:
+        if not self.mask_size:
+            return outputs
+        logits = self.masked_logits(outputs.logits, states)
+        return Outputs(logits, logits.amax(-1) if self.head.policy is Greedy else outputs.values)
+
+    def masked_logits(self, logits: Tensor, states: Tensor) -> Tensor:
+        return logits.masked_fill(states[..., -1, -self.mask_size :] == 0, ILLEGAL) if self.mask_size else logits
 
     def step(self, features: Tensor, recurrent_state: Tensor) -> tuple[Outputs, Tensor]:
         """The outputs for one step's features, and the recurrent state after it."""

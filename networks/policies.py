@@ -11,6 +11,7 @@ from torch.nn.functional import softplus
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 _LOG_STD_RANGE = (-10, 2)
+ILLEGAL = -(2.0**30)  # a masked logit or Q value. It is finite, so that a probability of 0 times its logarithm is 0
 
 
 class Policy(ABC):
@@ -68,6 +69,26 @@ class Categorical(Stochastic):
     def _log_probs(self) -> Tensor:
         with torch.set_grad_enabled(True):  # the first use may be under `no_grad`, and a later one in a loss
             return self.logits.log_softmax(-1)
+
+
+class MultiCategorical(Stochastic):
+    """Several independent choices, whose logits lie side by side. An action has an index for each."""
+
+    def __init__(self, logits: Tensor, sizes: tuple[int, ...]) -> None:
+        super().__init__(logits)
+        self._choices = [Categorical(each) for each in logits.split(sizes, dim=-1)]
+
+    def mode(self) -> Tensor:
+        return torch.stack([each.mode() for each in self._choices], dim=-1)
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        return torch.stack([each.sample(rng) for each in self._choices], dim=-1)
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        return torch.stack([each.log_prob(actions[..., index]) for index, each in enumerate(self._choices)]).sum(0)
+
+    def entropy(self) -> Tensor:
+        return torch.stack([each.entropy() for each in self._choices]).sum(0)
 
 
 class Gaussian(Stochastic):

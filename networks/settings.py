@@ -8,8 +8,19 @@ from typing import Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-Kind = frozenset[str]  # of an environment: one word from each pair
-KINDS = ("atari", "gymnasium", "images", "vectors", "discrete", "continuous")
+Kind = frozenset[str]  # of an environment: those of these words that describe it
+KINDS = (
+    "atari",
+    "gymnasium",
+    "images",
+    "vectors",
+    "grids",
+    "parts",
+    "stacked",
+    "discrete",
+    "multi_discrete",
+    "continuous",
+)
 
 
 class Marker(Enum):
@@ -35,6 +46,7 @@ class Needs(Unused):
 
     def __init__(self, key: str) -> None:
         super().__init__(lambda values, _: not values[key], f"without {key}")
+        self.key = key
 
 
 class Unless(Unused):
@@ -54,7 +66,9 @@ class Settings(BaseModel):
     A stored run that is older than a key gets the default declared here, so that must leave things as they were.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, validate_default=True, ser_json_inf_nan="constants"
+    )
 
     def check(self, config: Any) -> None:
         """Raises `ValueError("key: why")` if these values do not go with the run's whole config."""
@@ -75,7 +89,13 @@ class Settings(BaseModel):
 
     @classmethod
     def marked(cls, marker: Marker) -> list[str]:
-        return [key for key in cls.model_fields if marker in cls.markers(key)]
+        """A key keeps its marker where a subclass declares it anew."""
+        owners = [each for each in cls.__mro__ if issubclass(each, Settings)]
+        return [
+            key
+            for key in cls.model_fields
+            if any(key in each.model_fields and marker in each.markers(key) for each in owners)
+        ]
 
     @classmethod
     def own_keys(cls) -> list[str]:

@@ -10,15 +10,16 @@ from torch import Tensor, nn
 from networks.settings import Fixed, OnlyFor, Settings, Unused
 
 Shape = tuple[int, ...]
+_LARGEST_GRID = 12
 
 
 class TorsoSettings(Settings):
     """The network"""
 
     network: Annotated[str, Fixed] = "paper"
-    """The torso: `small`, `paper`, `nature`, `mlp`, `flat` (no layers: for continuous actions), or a plug-in."""
+    """The torso: `small`, `paper`, `nature`, `grid`, `mlp`, `flat` (which has no layers), or a plug-in."""
     subtract_background: Annotated[
-        bool, OnlyFor("images"), Unused(lambda values, _: values["network"] in ("mlp", "flat"), "on {network}")
+        bool, OnlyFor("images"), Unused(lambda values, _: values["network"] in ("grid", "mlp", "flat"), "on {network}")
     ] = False
     """Subtract the median frame of a little random play from every frame. It is kept with the weights."""
     normalise_observations: Annotated[bool, Fixed, OnlyFor("vectors")] = False
@@ -30,7 +31,7 @@ class TorsoSettings(Settings):
 
 
 class Convolutions(nn.Module):
-    """Subtracts a background from grey frames, scales them, and applies convolutions with ReLU.
+    """Subtracts a background from images, scales them, and applies convolutions with ReLU.
 
     `layers` gives (filters, kernel, stride) for each.
     """
@@ -39,15 +40,16 @@ class Convolutions(nn.Module):
 
     def __init__(self, shape: Shape, layers: Sequence[tuple[int, int, int]], scale: float, bias: bool = True) -> None:
         super().__init__()
-        if len(shape) != 3:
+        if len(shape) not in (3, 4):
             raise ValueError("a convolutional network needs images; use mlp, or set pixels")
-        channels, height, width = self.shape = shape
+        self.state_shape, self.shape = shape, (math.prod(shape[:-2]), *shape[-2:])
+        channels, height, width = self.shape
         self.scale = scale
-        self.register_buffer("background", torch.zeros(height, width))
+        self.register_buffer("background", torch.zeros(shape[1:]))
         self.layers = nn.ModuleList()
         for filters, kernel, stride in layers:
             if min(height, width) < kernel:
-                raise ValueError(f"a frame_size of {list(shape[1:])} is too small for it")
+                raise ValueError(f"a frame_size of {list(shape[-2:])} is too small for it")
             self.layers.append(nn.Conv2d(channels, filters, kernel, stride, bias=bias))
             channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
         self.size = channels * height * width
@@ -57,7 +59,7 @@ class Convolutions(nn.Module):
         return cast(list[nn.Conv2d], list(self.layers))
 
     def forward(self, states: Tensor) -> Tensor:
-        images = (states - self.background) * self.scale
+        images = ((states - self.background) * self.scale).flatten(1, -3)
         for layer in self.layers:
             images = layer(images).relu()
         return images.permute(0, 2, 3, 1).flatten(1)
@@ -71,6 +73,31 @@ class ConvolutionalTorso(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         features: Tensor = self.dense(self.convolutions(states))
+        return features
+
+
+class Grid(nn.Module):
+    """For small grids, as in MinAtar's paper (Young and Tian 2019). Strides bring a larger one down to that size."""
+
+    def __init__(self, shape: Shape, layer_norm: bool, filters: int = 16, units: int = 128) -> None:
+        super().__init__()
+        if len(shape) < 3:
+            raise ValueError("it needs a grid or an image; use mlp")
+        channels, sides, layers = math.prod(shape[:-2]), shape[-2:], list[nn.Module]()
+        while not layers or max(sides) > _LARGEST_GRID:
+            stride, padding = (2, 1) if layers else (1, 0)
+            # The norm also makes the scale of the grid's numbers harmless.
+            layers += [
+                nn.Conv2d(channels, filters, 3, stride, padding),
+                *[nn.GroupNorm(1, filters)] * layer_norm,
+                nn.ReLU(),
+            ]
+            channels, sides = filters, tuple((side + 2 * padding - 3) // stride + 1 for side in sides)
+        self.convolutions = nn.Sequential(*layers)
+        self.dense = dense_layer(filters * math.prod(sides), units, layer_norm)
+
+    def forward(self, states: Tensor) -> Tensor:
+        features: Tensor = self.dense(self.convolutions(states.flatten(1, -3).float()).flatten(1))
         return features
 
 
@@ -119,9 +146,11 @@ TORSOS: dict[str, Callable[[Shape, bool], nn.Module]] = {
     "small": small,
     "paper": paper,
     "nature": nature,
+    "grid": Grid,
     "mlp": MLP,
     "flat": lambda _shape, _layer_norm: Flat(),
 }
+SPATIAL_TORSOS = ("small", "paper", "nature", "grid")
 
 
 def initialise_orthogonally(torso: nn.Module) -> None:

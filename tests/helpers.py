@@ -94,3 +94,7 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def users(name):
+    return f"{ROOT / 'tests/user_envs.py'}:{name}"

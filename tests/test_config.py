@@ -6,13 +6,12 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, program, toy, train
 
-from async_rl import BadInput, Defaults, load, load_config, make_environment
+from async_rl import BadInput, Defaults, load, load_config
 from async_rl.cli import run_command
 from async_rl.config.files import SHIPPED, read_overrides
-from async_rl.config.owners import environment_kind
 from async_rl.config.reference import as_yaml, reference
 from async_rl.config.resolve import amend
-from async_rl.config.unused import UnusedKeyWarning, unused_keys
+from async_rl.config.unused import UnusedKeyWarning
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import checkpoint_path
 from learners.algorithms import ALGORITHMS
@@ -112,8 +111,14 @@ def test_a_key_that_the_algorithm_does_not_use_gets_a_warning(algorithm, key):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("path", sorted(SHIPPED.rglob("*.yaml")), ids=lambda path: str(path.relative_to(SHIPPED)))
 def test_each_shipped_config_loads_by_name_without_a_warning(path):
-    if "half_cheetah" in str(path):
-        pytest.importorskip("mujoco", reason="it is an optional extra")
+    needs = {
+        "half_cheetah": "mujoco",
+        "lunar_lander": "Box2D",
+        "minatar_breakout": "minatar",
+        "minigrid_doorkey": "minigrid",
+    }
+    if path.stem in needs:
+        pytest.importorskip(needs[path.stem], reason="it is an optional extra")
     assert load_config(path.relative_to(SHIPPED).with_suffix("")) == load_config(path)
 
 
@@ -152,7 +157,10 @@ def test_an_unknown_config_name_gets_its_nearest_match():
 
 def test_the_reference_is_what_the_declarations_generate():
     assert (ROOT / "docs/config.md").read_text(encoding="utf-8") == reference()
-    assert set(re.findall(r"^\| `(\w+)`", reference(), re.M)) == dict(load_config("breakout")).keys()
+    assert (
+        set(re.findall(r"^\| `(\w+)`", reference().partition("## Coming")[0], re.M))
+        == dict(load_config("breakout")).keys()
+    )
 
 
 def documented_defaults(algorithm, columns):
@@ -177,7 +185,7 @@ def documented_defaults(algorithm, columns):
 )
 def test_the_reference_gives_the_defaults_that_a_run_gets(algorithm, env, columns):
     config = load_config(env=env, algorithm=algorithm, num_learners=2)
-    unused = unused_keys(config, environment_kind(config, make_environment(config).spec))
+    unused = config.unused_keys
     used = {key: as_yaml(value) for key, value in config if key not in (*unused, "env", "algorithm", "num_learners")}
     assert used == {key: text for key, text in documented_defaults(algorithm, columns) if key in used}
 

@@ -52,7 +52,7 @@ def test_targets(keys, returns):
 @pytest.mark.parametrize(("step", "target"), [(99, TARGET), (100, ONLINE)])
 def test_a_hard_target_is_copied_when_its_period_is_up(step, target):
     dqn = with_two_steps(target_update_steps=100)
-    dqn.prepare(step)
+    dqn.begin_rollout(step)
     errors(dqn)
     assert dqn.target.network.module.torso.values.tolist() == target
 
@@ -80,7 +80,7 @@ def test_without_priorities_replay_stays_uniform():
 @pytest.mark.parametrize(("step", "weight"), [(0, 16**-0.5), (50, 16**-0.75), (100, 1 / 16)])
 def test_importance_weights_anneal_until_they_undo_the_priorities(step, weight):
     dqn = with_two_steps(prioritised_replay=True, importance_exponent=0.5, total_steps=100)
-    dqn.prepare(step)
+    dqn.begin_rollout(step)
     batch = dqn.replay.sample(2)._replace(priorities=torch.tensor([2.0, 32]))
     assert errors(dqn, batch) == pytest.approx([-10, -18 * weight])
 

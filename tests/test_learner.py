@@ -146,7 +146,7 @@ def test_a_learner_knows_how_its_network_was_built_and_refuses_a_wrong_key():
     config = async_rl.load_config(env=toy("Matching"), algorithm="dqn", q_bins=5)
     parts = async_rl.make_environment(config), async_rl.make_network(config), {}
     assert async_rl.Learner(*parts, algorithm="dqn", epochs=3).settings.q_bins == 5
-    with pytest.raises(ValueError, match="epoch is no key"):
+    with pytest.raises(ValueError, match="epoch is not a key"):
         async_rl.Learner(*parts, algorithm="dqn", epoch=3)
 
 

@@ -14,6 +14,7 @@ import async_rl
         ("one_step_sarsa", {}),
         ("n_step_q", {}),
         ("dqn", {}),
+        ("c51", {"q_range": [0, 1], "atoms": 11}),
         ("n_step_q", {"double_q": True, "dueling": True, "optimizer": "rmsprop", "rmsprop_epsilon": 1e-6}),
     ],
 )

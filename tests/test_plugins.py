@@ -229,6 +229,18 @@ def test_a_borrowed_q_head_is_dueling_if_the_user_says_so(dueling):
         ('head = "q"\nclass Settings(async_rl.Algorithm.Settings):\n    mode: int = 1', "pong", "key mode is one of"),
         ('head, defaults = "q", {"discount": 0.5}', "pong", "should be an async_rl.Defaults"),
         ('head, groups = "q", {"head.actr": "actor"}', "pong", "head.actr, which is no module"),
+        ('head, ignores = "q", "discount"', "pong", r'ignores should be a tuple, as in \("discount",\)'),
+        ('head = "q"\nclass Settings(async_rl.Algorithm.Settings):\n    index: int = 1', "pong", "key index is one of"),
+        (
+            'head = "q"\nclass Settings(async_rl.Algorithm.Settings):\n    envs_per_learner: int = 1',
+            "pong",
+            "is one of",
+        ),
+        (
+            'head = "q"\nclass Settings(async_rl.Algorithm.Settings):\n    a: Annotated[int, async_rl.Needs("b")] = 1',
+            "pong",
+            "Needs b",
+        ),
         ("make_head = classmethod(lambda *_: torch.nn.Linear(1, 1))", "pong", "should return an async_rl.Head"),
     ],
 )
@@ -236,6 +248,82 @@ def test_a_plug_in_that_cannot_work_is_refused_before_the_start(body, env, messa
     with pytest.raises(BadInput, match=f"algorithm: .*{message}"):
         train(env, algorithm=plugin(body))
     assert not Path("run").exists()
+
+
+OWN_Q_HEAD = "make_head = classmethod(lambda _, __, features, spec: async_rl.QHead(features, 2, False))\n"
+UPDATE = """
+losses = async_rl.OffPolicyAlgorithm.losses
+defaults = async_rl.Defaults(min_replay_size=0, updates_per_step=0.25, batch_size=2, random_policy=True)
+def update(self, batch):
+    """
+
+
+@pytest.mark.parametrize(
+    ("body", "base", "message"),
+    [
+        (OWN_Q_HEAD, "Algorithm", "never explores"),
+        ('head = "policy"\nrecord = lambda *_: None', "Algorithm", "truncated episodes count as terminated"),
+        ('head, groups = "policy", {"head.value": "critic"}', "Algorithm", "a Loss for the group critic"),
+        (
+            OWN_Q_HEAD + UPDATE + "yield self.network(batch.states).values - self.target.best_q(batch.states)",
+            "OffPolicyAlgorithm",
+            "target network is never",
+        ),
+    ],
+)
+def test_a_mistake_that_would_only_spoil_the_learning_gets_a_warning(body, base, message):
+    with pytest.warns(UserWarning, match=f"Mine: .*{message}"):
+        by_hand(
+            toy("Matching"), 1100, algorithm=plugin(body, f"async_rl.{base}"), envs_per_learner=1, async_update_step=5
+        )
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [("return torch.zeros(3)", "should yield their losses"), ("yield\nrecord = lambda *_: None", "must call super")],
+)
+def test_a_mistake_that_would_stop_the_learning_is_an_error(body, message):
+    with pytest.raises(TypeError, match=message):
+        by_hand(toy("Matching"), 100, algorithm=plugin(OWN_Q_HEAD + UPDATE + body, "async_rl.OffPolicyAlgorithm"))
+
+
+@pytest.mark.parametrize("base", ["DQN", "NStepQ"])
+def test_a_prepare_of_ones_own_does_not_stop_the_target_network(base):
+    algorithm = plugin(f"losses, prepare = async_rl.{base}.losses, lambda *_: None", f"async_rl.{base}")
+    learner, _ = by_hand(toy("Matching"), 1200, algorithm=algorithm, target_update_steps=100)
+    assert learner.network.state_dict()["last_target_sync"] > 1000
+
+
+def test_evaluation_shows_act_the_last_step():
+    algorithm = plugin('head = "policy"\nact = lambda self, rollout, t: 1 - rollout.actions[t - 1].numpy()')
+    train(toy("Matching"), algorithm=algorithm, total_steps=1)
+    async_rl.load("run").evaluate(1, record="games")
+    assert np.load("games/game_001.npz")["actions"].tolist() == [1, 0] * 5
+
+
+def test_unusual_values_survive_being_stored_and_a_key_declared_anew_stays_fixed():
+    body = """
+class Settings(async_rl.A3C.Settings):
+    limit: float = float("inf")
+    shape: str = "none"
+    weights: dict[str, float] = {}
+    lstm: bool = True
+"""
+    train(toy("Matching"), algorithm=plugin(body, "async_rl.A3C"), weights={"a": 2}, total_steps=1)
+    for config in (async_rl.load("run").config, load_config("run/config.yaml")):
+        assert (config.limit, config.shape, config.weights) == (np.inf, "none", {"a": 2})
+    with pytest.raises(BadInput, match="lstm: the checkpoint was trained with"):
+        async_rl.load("run", lstm=False)
+    assert not hasattr(load_config("run/config.yaml", algorithm="appo"), "limit")
+
+
+def test_a_plug_in_is_swept_beside_its_base_and_a_resumed_seed_stays_on_its_line():
+    words = [f"algorithm=dqn,{QR_DQN}", "quantiles=3", "total_steps=100", "run_dir=all"]
+    assert run_command(["sweep", "control/cartpole", *words]) == 0
+    (run,) = Path("all").glob("*qr_dqn*")
+    train("CartPole-v1", algorithm=QR_DQN, quantiles=3, total_steps=100, seed=1, backend="process")
+    async_rl.resume("run", quiet=True)
+    assert list(grouped([Run(run), Run("run")])) == ["qr_dqn.py:QRDQN"]
 
 
 def test_a_run_opens_when_its_plug_in_has_moved():

@@ -74,6 +74,8 @@ def test_the_same_command_finds_the_same_folder_and_another_sweeps_folder_is_ref
     first.folder.path.mkdir(parents=True)
     first.folder.write_config(first.config)
     assert len(plan("seed=1,2,3 discount=0.90 run_dir=sweep", cores=[64]).trials) == 3
+    first.folder.write_config(first.config.model_copy(update={"replay_size": 7}))  # an unused key, retuned since
+    assert len(plan("seed=1,2 discount=0.9 run_dir=sweep").trials) == 2
     with pytest.raises(async_rl.BadInput, match=r"discount 0\.9, not 0\.8"):
         plan("seed=1,2 discount=0.8 run_dir=sweep")
 
@@ -126,11 +128,11 @@ def test_one_lucky_run_does_not_lift_a_setting_that_fails():
 def test_a_mirror_sends_only_what_has_changed():
     here, there = RunFolder("here"), RunFolder("there")
     source, copy = Mirror(here), Mirror(there)
-    here.games.mkdir(parents=True)
-    for path in (here.episodes, here.games / "old.npz", here.path / ".lock"):
+    here.recordings.mkdir(parents=True)
+    for path in (here.episodes, here.recordings / "old.npz", here.path / ".lock"):
         path.write_text("1")
     copy.apply(source.changes())
-    (here.games / "old.npz").rename(here.games / "new.npz")
+    (here.recordings / "old.npz").rename(here.recordings / "new.npz")
     copy.apply(changes := source.changes())
     assert changes == {"games/old.npz": None, "games/new.npz": b"1"}
     assert {path.name for path in there.path.rglob("*.*")} == {"episodes.csv", "new.npz"}

@@ -7,7 +7,7 @@ from async_rl.config.owners import environment_class
 from learners.algorithms.base import Algorithm
 from networks.settings import Kind
 
-FOLLOW_THE_COUNT = ("envs_per_learner", "learning_rate")
+SCALED_WITH_LEARNERS = ("envs_per_learner", "learning_rate")
 
 
 def defaults(kind: Kind, algorithm: type[Algorithm], num_learners: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from async_rl.config import yaml_text
 from async_rl.errors import BadInput, nearest
 from async_rl.paths import user_path
 
@@ -29,7 +30,7 @@ def find_config(name: str | Path) -> Path:
 
 def read_file(path: Path) -> dict[str, Any]:
     try:
-        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        root = yaml.compose(path.read_bytes(), yaml_text.Loader)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
     except yaml.YAMLError as error:
@@ -38,7 +39,7 @@ def read_file(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is empty; it needs at least an env key, as in 'env: breakout'")
     if not isinstance(root, yaml.MappingNode):
         raise BadInput(f"{path} should have a 'key: value' on each line, with a space after the colon")
-    return _unique(((str(key.value), _value(node)) for key, node in root.value), f"in {path}")
+    return _unique(((str(key.value), _value(str(key.value), node)) for key, node in root.value), f"in {path}")
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -68,20 +69,33 @@ def _split(word: str) -> tuple[str, str]:
 
 
 def read_value(key: str, text: str) -> Any:
-    if not text.startswith("[") or key == "run_dir":
+    if not (text.startswith(("[", "{")) or "." in key) or key == "run_dir":
         return _text_or_none(text)
     try:
-        return _value(yaml.compose(text, yaml.SafeLoader))
+        return _value(key, yaml.compose(text, yaml_text.Loader))
     except yaml.YAMLError as error:
-        raise BadInput(f"{key}: {text} is no list, like [1, 2]") from error
+        if not text.startswith(("[", "{")):
+            return text
+        raise BadInput(f"{key}: {text} is no list, like [1, 2], and no mapping, like {{size: 5}}") from error
 
 
-def _value(node: yaml.Node | None, depth: int = 0) -> Any:
-    if isinstance(node, yaml.ScalarNode):
-        return node.value if node.style else _text_or_none(node.value)
-    if isinstance(node, yaml.SequenceNode) and depth == 0:
-        return [_value(item, depth + 1) for item in node.value]
-    return {}  # no key takes anything nested, so the schema will refuse this by the key's name
+def _value(key: str, node: yaml.Node | None) -> Any:
+    """Inside a mapping, no schema says what a value is, so there YAML does."""
+    if isinstance(node, yaml.MappingNode) or "." in key:
+        _refuse_twins(key, node)
+        try:
+            return yaml_text.typed(node)
+        except (yaml.YAMLError, ValueError) as error:
+            raise BadInput(f"{key}: {getattr(error, 'problem', error)}") from error
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(key, item) for item in node.value]
+    return node and (node.value if getattr(node, "style", None) else _text_or_none(node.value))
+
+
+def _refuse_twins(key: str, node: yaml.Node | None) -> None:
+    if isinstance(node, yaml.MappingNode):
+        for name, inner in _unique(((f"{key}.{name.value}", inner) for name, inner in node.value), "").items():
+            _refuse_twins(name, inner)
 
 
 def _text_or_none(text: str) -> str | None:
@@ -92,7 +106,7 @@ def _unique(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in pairs:
         if key in values:
-            raise BadInput(f"{key}: is given twice {where}")
+            raise BadInput(f"{key}: is given twice {where}".strip())
         values[key] = value
     return values
 

@@ -1,5 +1,6 @@
 """Who declares each key: the run, the kind of environment, the optimizer or the algorithm."""
 
+import inspect
 from functools import cache
 
 from pydantic.fields import FieldInfo
@@ -7,24 +8,19 @@ from pydantic.fields import FieldInfo
 from async_rl.config.schema import Config, RaySettings, RunSettings
 from async_rl.environments.atari import Atari
 from async_rl.environments.gym import Gym
-from async_rl.environments.names import atari_games
 from async_rl.errors import BadInput
 from async_rl.plugins import algorithm_class
 from learners.algorithms.base import Algorithm
-from learners.algorithms.borrowing import settings_of, shipped_fields
-from learners.environment import EnvSpec
+from learners.algorithms.shorthands import settings_of, shipped_fields
+from learners.learner import Learner
 from learners.settings import LearnerSettings
 from networks.optimizers import OPTIMIZERS
-from networks.settings import Configurable, Fixed, Kind, Settings
+from networks.settings import Configurable, Fixed, Kind, Needs, Settings
 from networks.torsos import TorsoSettings
 
 ENVIRONMENTS: dict[str, type[Configurable]] = {"atari": Atari, "gymnasium": Gym}
 _EVERY_RUN = settings_of("EveryRun", Config.model_fields, LearnerSettings)
 _OPTIMIZER_SETTINGS = list(dict.fromkeys(optimizer.Settings for optimizer in OPTIMIZERS.values()))
-
-
-def environment_kind(config: Config, spec: EnvSpec) -> Kind:
-    return spec.kind | {"atari" if config.env in atari_games() else "gymnasium"}
 
 
 def environment_class(kind: Kind) -> type[Configurable]:
@@ -45,6 +41,12 @@ def all_owners(algorithm: type[Algorithm] | None) -> tuple[type[Settings], ...]:
     own = algorithm.Settings.model_fields
     if taken := [key for each in common for key in each.model_fields if key in own and key not in shipped_fields()]:
         raise BadInput(f"algorithm: its key {taken[0]} is one of the program's own; give it another name")
+    if taken := sorted(own.keys() & inspect.signature(Learner).parameters.keys()):
+        raise BadInput(f"algorithm: its key {taken[0]} is one of a Learner's arguments; give it another name")
+    known = {*own, *(key for each in common for key in each.model_fields), *shipped_fields()}
+    for marker in (marker for key in own for marker in algorithm.Settings.markers(key)):
+        if isinstance(marker, Needs) and marker.key not in known:
+            raise BadInput(f"algorithm: one of its keys Needs {marker.key}, which is not a key")
     others = {key: field for key, field in shipped_fields().items() if key not in own}
     return (*common, settings_of("OtherAlgorithms", others), algorithm.Settings)
 

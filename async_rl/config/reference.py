@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from async_rl.config.defaults import defaults
+from async_rl.config.other_libraries import TRANSLATIONS
 from async_rl.config.owners import all_fields
 from async_rl.config.schema import Config
 from learners.algorithms import ALGORITHMS
@@ -109,13 +110,23 @@ def _listed(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
+def _translations() -> str:
+    rows = (
+        f"| {_listed([*row.theirs])} | `{row.ours}` | {row.note[:1].upper()}{row.note[1:]} |\n" for row in TRANSLATIONS
+    )
+    return (
+        "## Coming from another library\n\nThese are the names of Stable-Baselines3 and its zoo, CleanRL and Sample"
+        f" Factory. A config that has one is told ours.\n\n| Theirs | Ours | Note |\n|---|---|---|\n{''.join(rows)}"
+    )
+
+
 def reference() -> str:
     parts = [_INTRODUCTION]
     for owner, keys in sections(ALGORITHMS).items():
         scope = [name for name, each in ALGORITHMS.items() if issubclass(each.Settings, owner)] or list(ALGORITHMS)
         heading = f"## {owner.__doc__}\n\n" + f"For {_listed(scope)}.\n\n" * (len(scope) < len(ALGORITHMS))
         parts.append(heading + "\n".join(_table(owner, keys, scope)) + "\n")
-    return "\n".join(parts)
+    return "\n".join([*parts, _translations()])
 
 
 if __name__ == "__main__":

@@ -2,29 +2,33 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import joblib
 from pydantic import TypeAdapter, ValidationError
+from torch import nn
 
 from async_rl import plugins, ray_cluster
-from async_rl.config.defaults import FOLLOW_THE_COUNT, defaults
+from async_rl.config.defaults import SCALED_WITH_LEARNERS, defaults
 from async_rl.config.files import find_config, is_a_runs_config, read_config
-from async_rl.config.owners import all_fields, fixed_keys, owners_in_use
+from async_rl.config.other_libraries import our_name_for
+from async_rl.config.owners import all_fields, all_owners, fixed_keys, owners_in_use
 from async_rl.config.schema import Config
 from async_rl.config.unused import UnusedKeyWarning, unused_keys
 from async_rl.config.validation import as_typed, validate
-from async_rl.environments.gym import action_bounds, is_image
-from async_rl.environments.names import check_atari, gymnasium_spec, parse_atari
+from async_rl.environments.checks import try_out
+from async_rl.environments.names import check_atari, parse_atari
+from async_rl.environments.recipe import Recipe
+from async_rl.environments.settings import GymSettings
 from async_rl.errors import BadInput, about_key, nearest
+from async_rl.seeding import borrowed_globals
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
 from networks.field_types import Count
 from networks.settings import Kind
-from networks.torsos import TORSOS
+from networks.torsos import SPATIAL_TORSOS, TORSOS
 
 ConfigSource = str | Path | Mapping[str, Any] | Config | None
 
@@ -33,12 +37,19 @@ _NAME_KEYS = ("env", "algorithm", "network")
 
 def load_config(source: ConfigSource = None, /, **overrides: Any) -> Config:
     """A checked config with every key, from a file, a shipped config's name or a mapping, and overrides."""
-    given, settled = given_values(source, overrides), set[str]()
+    given, exempt = given_values(source, overrides), set[str]()
     if isinstance(source, Config) or (isinstance(source, str | Path) and is_a_runs_config(find_config(source))):
         with suppress(BadInput):  # its environment or plug-in may be gone, and be overridden for that reason
             whole = given_values(source, {})
-            settled = unused_keys(*_resolve(whole, settled=whole)).keys() - overrides.keys()
-    return _resolve(given, settled)[0]
+            whole = dict(validate(whole, chosen_algorithm(whole)[1]))  # newer keys get their declared defaults
+            known = all_fields(chosen_algorithm(given)[1])  # another algorithm has none of a plug-in's keys
+            given = {
+                key: value
+                for key, value in (whole | given).items()
+                if key in known or key not in whole or key in overrides
+            }
+            exempt = set(_resolve(whole, exempt=whole)[0].unused_keys - overrides.keys())
+    return _resolve(given, exempt)[0]
 
 
 def given_values(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,16 +62,39 @@ def given_values(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str
     else:
         given = dict(source or {})
     given = {key: str(value) if isinstance(value, Path) else value for key, value in {**given, **overrides}.items()}
-    for key in _NAME_KEYS:
-        if isinstance(given.get(key), str):
-            given[key] = plugins.anchored(given[key].strip(), [Path.cwd()] if key in overrides else folders)
+    for key in given.keys() & {*_NAME_KEYS, "wrappers"}:
+        given[key] = _named(key, given[key], [Path.cwd()] if key in overrides else folders)
+    for dotted in [key for key in given if isinstance(key, str) and "." in key and key.startswith("env_kwargs.")]:
+        given["env_kwargs"] = _with_entry(given.get("env_kwargs"), dotted.split(".")[1:], given.pop(dotted))
     return given
+
+
+def _named(key: str, value: Any, folders: list[Path]) -> Any:
+    if key == "wrappers" and isinstance(value, list | tuple):
+        return [_named(key, each, folders) for each in value]
+    if key == "wrappers" and isinstance(value, Mapping):
+        return {_named(key, name, folders): arguments for name, arguments in value.items()}
+    if key == "wrappers" and isinstance(value, str) and ":" not in value:
+        value = ":".join(value.rsplit(".", 1))  # as RL Baselines3 Zoo writes them
+    if isinstance(value, str):
+        return plugins.anchored(value.strip(), folders)
+    return plugins.name_of(value) if callable(value) and not isinstance(value, nn.Module) else value
+
+
+def _with_entry(mapping: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    if not isinstance(mapping or {}, Mapping):
+        raise BadInput(f"env_kwargs: has no mapping to put {'.'.join(path)} in")
+    return {**(mapping or {}), path[0]: _with_entry((mapping or {}).get(path[0]), path[1:], value)}
 
 
 def chosen_algorithm(given: Mapping[str, Any]) -> tuple[str, type[Algorithm]]:
     with about_key("algorithm"):
         name = _choice(given.get("algorithm", "a3c"), ALGORITHMS)
-        return name, plugins.algorithm_class(name)
+        algorithm = plugins.algorithm_class(name)
+    all_owners(algorithm)  # it refuses keys that clash
+    return name, algorithm
 
 
 def amend(config: Config, overrides: Mapping[str, Any], also_fixed: Iterable[str] = ()) -> Config:
@@ -72,18 +106,23 @@ def amend(config: Config, overrides: Mapping[str, Any], also_fixed: Iterable[str
         raise BadInput(f"the checkpoint has the key {unknown[0]}, which neither this program nor {name} has")
     config = validate(dict(config), algorithm)  # a key that is newer than the run gets its declared default
     given = dict(config) | given
+    overrides = {
+        key.partition(".")[0]: given[key.partition(".")[0]] for key in overrides if key.partition(".")[0] in given
+    }
     if (atari := parse_atari(str(overrides.get("env")))) and atari.sticky_actions is not None:
         given["sticky_actions"] = overrides.get("sticky_actions", atari.sticky_actions)
     with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
-        amended, kind = _resolve(given, settled=given.keys() - overrides.keys(), stored=dict(config))
+        amended, kind = _resolve(given, exempt=given.keys() - overrides.keys(), stored=dict(config))
     for key in (*fixed_keys(algorithm), *also_fixed):
         _refuse_change(key, getattr(config, key), getattr(amended, key))
     for warning in held_back:  # beside a refusal they would only mislead
         warnings.warn(warning.message, stacklevel=2)
     before, after = (defaults(kind, algorithm, each.num_learners) for each in (config, amended))
-    if any(getattr(config, key) != before[key] for key in FOLLOW_THE_COUNT):  # they were chosen, not left to defaults
+    if any(
+        getattr(config, key) != before[key] for key in SCALED_WITH_LEARNERS
+    ):  # they were chosen, not left to defaults
         return amended
-    following = {key: after[key] for key in FOLLOW_THE_COUNT if key not in overrides}
+    following = {key: after[key] for key in SCALED_WITH_LEARNERS if key not in overrides}
     return _checked(validate(dict(amended) | following, algorithm), kind)
 
 
@@ -93,17 +132,18 @@ def _refuse_change(key: str, old: Any, new: Any) -> None:
 
 
 def _resolve(
-    given: dict[str, Any], settled: Collection[str], stored: Mapping[str, Any] | None = None
+    given: dict[str, Any], exempt: Collection[str], stored: Mapping[str, Any] | None = None
 ) -> tuple[Config, Kind]:
-    """A key that has no effect gets a warning, and its stored or default value, unless it is `settled`."""
+    """A key that has no effect gets a warning, and its stored or default value, unless it is `exempt`."""
     values = dict(given)
     values["algorithm"], algorithm = chosen_algorithm(given)
     if "env" not in given:
         validate({"num_learners": 1, **values}, algorithm)  # raises, and names any misspelt key too
     with about_key("env"):
-        values["env"], kind, implied = _identify(_text(values["env"]), _is_on(given.get("pixels")))
+        _text(values["env"])
+    values["env"], kind, implied = _identify(values, algorithm)
     if not kind & {*algorithm.action_spaces}:
-        actions = "continuous" if "continuous" in kind else "discrete"
+        (actions,) = kind & {"discrete", "multi_discrete", "continuous"}
         suited = ", ".join(name for name, each in ALGORITHMS.items() if actions in each.action_spaces)
         raise BadInput(
             f"algorithm: {values['algorithm']} does not suit the {actions} actions of {values['env']}; {suited} do"
@@ -123,13 +163,13 @@ def _resolve(
         base |= owner.pick(dict(config)).implied_defaults()
     config = validate(base | values, algorithm)
 
-    unused = {key: why for key, why in unused_keys(config, kind).items() if key in given and key not in settled}
+    unused = {key: why for key, why in unused_keys(config, kind).items() if key in given and key not in exempt}
     kept = {key: value for key, value in values.items() if key not in unused}
     final = validate(base | dict(stored or {}) | kept, algorithm)
     for key, why in unused.items():
-        is_tuned = not stored and getattr(final, key) != all_fields(algorithm)[key].default and key in base
+        is_tuned = not stored and base.get(key) is True and not all_fields(algorithm)[key].default  # as layer_norm is
         if is_tuned or getattr(config, key) != getattr(final, key):
-            warnings.warn(f"{key}: has no effect {why}", UnusedKeyWarning, stacklevel=3)
+            warnings.warn(f"{key}: has no effect {why}{our_name_for(key)}", UnusedKeyWarning, stacklevel=3)
     if "atari" in kind:
         check_atari(final)
     return _checked(final, kind), kind
@@ -141,21 +181,46 @@ def _checked(config: Config, kind: Kind) -> Config:
             owner.pick(dict(config)).check(config)
     except ValueError as error:
         raise BadInput(str(error)) from error
+    config._unused_keys = frozenset(unused_keys(config, kind))
     return config
 
 
-def _identify(env: str, pixels: bool) -> tuple[str, Kind, dict[str, Any]]:
-    """The environment's standard name, its kind, and the defaults that its id implies."""
+def _identify(values: dict[str, Any], algorithm: type[Algorithm]) -> tuple[str, Kind, dict[str, Any]]:
+    """The environment's standard name, its kind, and the defaults that follow from it."""
+    env = values["env"]
     if atari := parse_atari(env):
+        if atari.skips_at_random:
+            message = f"env: in Gymnasium, {env} repeats an action for 2 to 4 frames; here it is always skip_frame"
+            warnings.warn(message, stacklevel=4)
         return atari.game, Kind({"atari", "images", "discrete"}), {"sticky_actions": atari.sticky_actions or 0}
-    with closing(gymnasium.make(gymnasium_spec(env))) as trial:
-        has_images, bounds = pixels or is_image(trial.observation_space), action_bounds(trial.action_space)
-    return env, Kind({"gymnasium", "images" if has_images else "vectors", "continuous" if bounds else "discrete"}), {}
+    # A plug-in that does not ask for more gets flat vectors and plain images, and no masked logits.
+    network = str(values.get("network", "small")).lower()
+    implied = {"keep_shapes": network in SPATIAL_TORSOS and not algorithm.head}
+    try:
+        settings = GymSettings.pick({**implied, "action_masks": not algorithm.head, **values})
+    except ValidationError:
+        validate({**values, "num_learners": _learners(values.get("num_learners"))}, algorithm)
+        raise
+    joint = settings.joint_actions if "joint_actions" in values else "multi_discrete" not in algorithm.action_spaces
+    with about_key("env"), borrowed_globals():
+        found = try_out(Recipe(settings), joint, warn=lambda _: None)  # the run's own start gives the warnings
+    if "action_masks" in values and settings.action_masks and not found.has_masks:
+        raise BadInput(f'action_masks: {env} has neither info["action_mask"] nor an action_masks() method')
+    if found.has_masks and not settings.action_masks and "action_masks" not in values:
+        warnings.warn(
+            "env: its action masks are not used; set action_masks=true if the plug-in suits them", stacklevel=4
+        )
+    implied |= {
+        "action_masks": found.has_masks and settings.action_masks,
+        "joint_actions": joint and found.has_several_choices,
+    }
+    has_masks = implied["action_masks"] and "images" in found.kind
+    return env, found.kind | {*["parts"] * has_masks}, implied
 
 
 def _text(value: Any) -> str:
     if not isinstance(value, str) or not value:
-        raise BadInput("should be a name")
+        raise BadInput("should be a name or, from Python, a class or function, and not what it makes")
     return value
 
 
@@ -169,19 +234,12 @@ def _choice(value: Any, choices: Mapping[str, Any]) -> str:
     return name
 
 
-# The defaults depend on a few keys, so they are read early. A wrong value is reported later, with all the others.
-def _is_on(value: Any) -> bool:
-    try:
-        return TypeAdapter(bool).validate_python(value)
-    except ValidationError:
-        return False
-
-
 def is_word(value: Any, word: str) -> bool:
     return str(value).strip().lower() == word
 
 
 def _learners(value: Any) -> int:
+    """The defaults depend on it, so it is read early. A wrong value is reported later, with all the others."""
     try:
         return TypeAdapter(Count).validate_python(value)
     except ValidationError:

@@ -6,9 +6,9 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from async_rl import plugins
 from async_rl.environments.atari import AtariSettings
-from async_rl.environments.gym import GymSettings
+from async_rl.environments.settings import GymSettings, wrapper_entries
 from learners.algorithms import ALGORITHMS
-from learners.algorithms.keywords import CONFIGURED
+from learners.algorithms.keywords import DEFAULT_ALGORITHM
 from learners.settings import LearnerSettings
 from networks.field_types import ANY_CASE, Count, Positive, Real, Whole
 from networks.optimizers import OPTIMIZERS
@@ -82,10 +82,36 @@ class Config(RaySettings, LearnerSettings, TorsoSettings, GymSettings, AtariSett
     """Every key is an attribute. Those of the algorithms and optimizers are pydantic's extras."""
 
     model_config = ConfigDict(extra="allow")
+    _unused_keys: frozenset[str] = frozenset()
+
+    @property
+    def unused_keys(self) -> frozenset[str]:
+        """Those that have no effect on this run. A config that is only read from a file knows of none."""
+        return self._unused_keys
+
+    @property
+    def has_target_network(self) -> bool:
+        return self.algorithm_settings().has_target_network
+
+    @property
+    def replay_steps(self) -> int:
+        return self.algorithm_settings().replay_steps
+
+    @property
+    def steps_before_learning(self) -> int:
+        return self.algorithm_settings().steps_before_learning
 
     def counts_towards_score(self, final_epsilon: float | None) -> bool:
         """Episodes full of random moves say little about a policy, so only those at the lowest final epsilon count."""
         return final_epsilon is None or final_epsilon <= self.lowest_final_epsilon + 1e-6
+
+    def plain_values(self) -> dict[str, Any]:
+        """For storing. The user's own arguments keep their tuples."""
+        return self.model_dump(mode="json") | {"env_kwargs": self.env_kwargs, "wrappers": self.wrappers}
+
+    def plugin_names(self) -> list[str]:
+        names = (self.env, self.network, self.algorithm, *(name for name, _ in wrapper_entries(self.wrappers)))
+        return list(filter(plugins.is_plugin, names))
 
     def algorithm_settings(self) -> LearnerSettings:
         return plugins.algorithm_class(self.algorithm).Settings.pick(dict(self))
@@ -95,4 +121,4 @@ class Config(RaySettings, LearnerSettings, TorsoSettings, GymSettings, AtariSett
         others = {*Config.model_fields, *(key for each in OPTIMIZERS.values() for key in each.Settings.model_fields)}
         keywords = {key: value for key, value in self if key in LearnerSettings.model_fields or key not in others}
         is_plugin = plugins.is_plugin(self.algorithm)
-        return {CONFIGURED: plugins.load(self.algorithm) if is_plugin else self.algorithm, **keywords}
+        return {DEFAULT_ALGORITHM: plugins.load(self.algorithm) if is_plugin else self.algorithm, **keywords}

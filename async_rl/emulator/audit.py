@@ -64,12 +64,12 @@ def _replay(batch: Batch, episode: Episode) -> Iterator[tuple[int, ...]]:
     ale, frames = batch.ale, batch.setup.frames_per_step
     ale.restoreState(ALEState(batch.ale_state(episode.start)))
     reset_ale(ale, episode.noops)
-    yield _outcome(ale, 0, 0, ale.getScreenGrayscale())
+    yield _outcome(ale, 0, 0, batch.view_on_ale())
     for action in episode.journal["action"][1:].tolist():
         reward = sum(ale.act(action) for _ in range(frames - 1))
-        earlier = ale.getScreenGrayscale() if frames > 1 else 0
+        earlier = batch.view_on_ale() if frames > 1 else 0
         reward += ale.act(action)
-        yield _outcome(ale, action, reward, np.maximum(earlier, ale.getScreenGrayscale()))
+        yield _outcome(ale, action, reward, np.maximum(earlier, batch.view_on_ale()))
 
 
 def _outcome(ale: ALEInterface, action: int, reward: int, view: np.ndarray) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from async_rl.emulator.ale_state import Start, read_header, read_start, seeded, 
 from async_rl.emulator.hardware.beam import WIDTH
 from async_rl.emulator.hardware.bus import RAM_START
 from async_rl.emulator.hardware.drawing import NO_FRAME, Television
+from async_rl.emulator.palette import brightness_ranks
 from async_rl.emulator.panel import FrontPanel
 from async_rl.emulator.program import Program
 from async_rl.emulator.reference import Setup, load_ale
@@ -43,8 +44,9 @@ class Batch:
         self._template = self.ale.cloneState(include_rng=True).serialize()
         count, height, header = len(seeds), program.machine.height, read_header(self._template)
         self.consoles = program.machine.new_consoles(count)
+        self._inks = brightness_ranks(program.palette) if setup.in_colour else program.palette[:, 3]
         for console in self.consoles:
-            console.television.inks[:] = range(256) if colours else program.palette[:, 3].tolist()
+            console.television.inks[:] = range(256) if colours else self._inks.tolist()
             console.stickiness = math.ceil(self.ale.getFloat("repeat_action_probability") * 2**32)
             console.board.inputs.difficulty = header.difficulty
         self._panels = [FrontPanel(program, console, header.mode) for console in self.consoles]
@@ -107,6 +109,10 @@ class Batch:
 
     def episode(self, index: int) -> Episode:
         return Episode(*self._starts[index], self._journal[index, : self.consoles[index].steps + 1].copy())
+
+    def view_on_ale(self) -> np.ndarray:
+        """The screen of `ale`, as a view of ours should have it."""
+        return self._inks[self.ale.getScreen()] if self.setup.in_colour else self.ale.getScreenGrayscale()
 
     def ale_state(self, start: Start) -> bytes:
         """A state from which ale-py's next reset goes as ours does from this start."""

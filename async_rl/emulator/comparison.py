@@ -39,7 +39,7 @@ class SideBySide:
         for batch in (self._by_frames, self._by_steps):
             batch.reset(0, noops, start)
         self._compare(self._by_frames, self.ale.getScreen(), 0)
-        return self._compare(self._by_steps, self.ale.getScreenGrayscale(), 0)
+        return self._compare(self._by_steps, self._by_steps.view_on_ale(), 0)
 
     def step(self, action: int) -> Seen:
         """Raises Different, as `reset` does."""
@@ -51,7 +51,7 @@ class SideBySide:
                 raise Different("the game does something that is not emulated")
             self._compare(self._by_frames, self.ale.getScreen(), reward)
             if frame >= frames - 2:
-                greys.append(self.ale.getScreenGrayscale())
+                greys.append(self._by_steps.view_on_ale())
         self._by_steps.step([action])
         return self._compare(self._by_steps, np.maximum(greys[0], greys[-1]), total)
 

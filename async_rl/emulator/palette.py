@@ -23,6 +23,11 @@ def _test_card(lines: int) -> bytes:
     return bytes.fromhex(" ".join(code)).ljust(4092, b"\xea") + b"\x00\xf0\x00\xf0"
 
 
+def brightness_ranks(palette: np.ndarray) -> np.ndarray:
+    """A byte for each colour, of which the higher is the brighter, and which still tells all colours apart."""
+    return palette[:, 3].argsort(kind="stable").argsort().astype(np.uint8)
+
+
 def read_palette(pal: bool) -> np.ndarray:
     """For each of 256 colours: red, green, blue and grey."""
     with tempfile.TemporaryDirectory() as folder:

@@ -19,6 +19,7 @@ class Setup:
     mode: int | None = None
     difficulty: int | None = None
     frames_per_step: int = 1
+    in_colour: bool = False  # a view then has each colour's rank by brightness, in place of its grey
 
 
 def rom_path(game: str) -> Path:

@@ -8,9 +8,10 @@ import numpy as np
 from ale_py import Action
 from pydantic import AfterValidator, Field, StringConstraints
 
-from async_rl.environments.drivers import ENDED, PLAYING, Driver, action_set
+from async_rl.emulator.palette import brightness_ranks
+from async_rl.environments.drivers import ENDED, PLAYING, Driver, action_set, palette_of
 from async_rl.environments.rollover import without_rollover
-from async_rl.environments.screens import ChangingFrames
+from async_rl.environments.screens import ChangingFrames, ColourFrames
 from async_rl.environments.settings import IMAGE_DEFAULTS, EnvironmentSettings
 from learners.environment import Environment, Outcome
 from networks.field_types import ANY_CASE, Fraction, Whole
@@ -66,7 +67,13 @@ class Atari(Environment, Configurable):
         self._settings, self._driver, self._rng = settings, driver, rng
         self._max_steps = settings.max_episode_steps or sys.maxsize
         self._presses_fire = settings.press_fire and Action.FIRE.name in names
-        self._shrunk = ChangingFrames(driver.views, driver.changed, settings.crop_rows, settings.frame_size)
+        screens = driver.views, driver.changed, settings.crop_rows, settings.frame_size
+        if settings.grayscale:
+            self._shrunk: ChangingFrames | ColourFrames = ChangingFrames(*screens)
+        else:
+            palette = palette_of(settings.env)
+            self._shrunk = ColourFrames(*screens, palette[brightness_ranks(palette).argsort(), :3])
+            self.frame_shape = (3, *settings.frame_size)
         self._resize_seconds = 0.0
         self._lives, self._steps = np.zeros((2, self.num_envs), np.int64)
         self._new_life = np.zeros(self.num_envs, bool)

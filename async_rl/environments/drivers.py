@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cache
 from time import perf_counter
 
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState
 
+from async_rl.emulator.games.catalogue import GAMES
+from async_rl.emulator.palette import brightness_ranks, read_palette
 from async_rl.emulator.reference import Setup, load_ale, reset_ale
 from async_rl.environments.screens import UNKNOWN_COLOUR, brighten, to_grey
 
@@ -26,6 +29,11 @@ def unpack_start(start_state: bytes) -> tuple[bytes, int | None]:
     return (start_state, None) if rest == start_state else (rest[8:], int.from_bytes(rest[:8], "little"))
 
 
+@cache
+def palette_of(game: str) -> np.ndarray:
+    return read_palette(GAMES[game].pal)
+
+
 def action_set(ale: ALEInterface, full: bool) -> list[Action]:
     return ale.getLegalActionSet() if full else ale.getMinimalActionSet()
 
@@ -34,7 +42,7 @@ class Driver(ABC):
     """A batch of consoles. Each call brings its arrays up to date in place; they have a row for each console."""
 
     ale: ALEInterface  # to ask about the game
-    views: np.ndarray  # grey: the brighter of a step's last two screens
+    views: np.ndarray  # the brighter of a step's last two screens: greys, or in colour their `brightness_ranks`
     changed: np.ndarray  # which lines of those a step may have changed; after a restart, the next step says all
     rewards: np.ndarray
     lives: np.ndarray
@@ -71,13 +79,17 @@ class AleDriver(Driver):
         self.rewards, self.lives, self.over = np.zeros((3, len(seeds)), np.int64)
         self._earlier_colours, self._colours = np.zeros((2, *shape), np.uint8)
         self._palette = np.full(256, UNKNOWN_COLOUR, np.int16)
+        self._in_colour = setup.in_colour
+        if setup.in_colour:
+            self._palette[:] = brightness_ranks(palette_of(setup.game))
         self._starts: dict[int, tuple[ALEState, int]] = {}
 
     def reset(self, index: int, noops: int) -> None:
         console = self.consoles[index]
         self._starts[index] = (console.cloneState(include_rng=True), noops)
         reset_ale(console, noops)
-        self.views[index], self.lives[index] = console.getScreenGrayscale(), console.lives()
+        self.views[index] = self._palette[console.getScreen()] if self._in_colour else console.getScreenGrayscale()
+        self.lives[index] = console.lives()
 
     def step(self, actions: np.ndarray) -> None:
         for index, (console, action) in enumerate(zip(self.consoles, actions.tolist(), strict=True)):

@@ -1,108 +1,78 @@
-"""Any Gymnasium environment with Discrete or Box actions."""
+"""Any Gymnasium environment, as a learner meets it."""
 
 import math
-import operator
 from collections.abc import Callable
-from functools import partial
+from numbers import Real
 from time import perf_counter
-from typing import Annotated, Any
+from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium import spaces
-from gymnasium.envs.registration import EnvSpec as Registration
 
-from async_rl.environments.screens import cropped
-from async_rl.environments.settings import IMAGE_DEFAULTS, EnvironmentSettings
+from async_rl.environments.actions import Actions, offered_mask
+from async_rl.environments.observations import Observations
+from async_rl.environments.recipe import Recipe, is_frame_stack, reward_as_number
+from async_rl.environments.settings import IMAGE_DEFAULTS, GymSettings
 from async_rl.errors import BadInput
-from learners.environment import Bounds, Environment, Outcome
-from networks.settings import Configurable, Fixed
-
-
-def is_image(space: spaces.Space[Any]) -> bool:
-    """Whether observations are [height, width] or [height, width, 1 or 3] bytes, and too large to be a grid."""
-    shape = space.shape or ()
-    is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8
-    return is_bytes and len(shape) >= 2 and shape[2:] in ((), (1,), (3,)) and min(shape[:2]) >= 32
-
-
-def action_bounds(space: spaces.Space[Any]) -> Bounds | None:
-    """None for discrete actions."""
-    if isinstance(space, spaces.Discrete):
-        return None
-    if not (isinstance(space, spaces.Box) and space.is_bounded() and np.issubdtype(space.dtype, np.floating)):
-        raise BadInput(f"its actions are {space}, and should be Discrete, or a Box of floats with finite bounds")
-    return tuple(zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True))
-
-
-def scaled_to(bounds: Any, actions: Any) -> Any:
-    """Clips actions to [-1, 1] and stretches that to the bounds, [size, 2]. Both are arrays, or both tensors."""
-    low, high = bounds[:, 0], bounds[:, 1]
-    return (low + (actions + 1) / 2 * (high - low)).clip(low, high)
-
-
-def grey_frame(image: Any, size: tuple[int, ...], rows: tuple[int, int] | None) -> np.ndarray:
-    import cv2  # only here: it is slow to import, and Atari training does without it
-
-    image = np.asarray(image, np.uint8)
-    if image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
-        raise BadInput(f"an image is needed, such as env.render() gives, not an array of shape {image.shape}")
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.shape[2:] >= (3,) else image
-    return np.asarray(cv2.resize(cropped(grey, rows), size[::-1], interpolation=cv2.INTER_AREA))
-
-
-def _flat_frame(space: spaces.Space[Any], observation: Any) -> np.ndarray:
-    """A vector, with the discrete parts one-hot."""
-    return np.asarray(spaces.flatten(space, observation), np.float32)
-
-
-def _box_action(space: spaces.Space[Any], bounds: np.ndarray, action: Any) -> Any:
-    return spaces.unflatten(space, scaled_to(bounds, np.asarray(action)))
-
-
-class GymSettings(EnvironmentSettings):
-    """Gymnasium"""
-
-    pixels: Annotated[bool, Fixed] = False
-    """Learn from the images that the environment renders, in place of its observations."""
+from learners.environment import Environment, Outcome
+from networks.settings import Configurable
 
 
 class Gym(Environment, Configurable):
     Settings = GymSettings
     defaults = (
-        IMAGE_DEFAULTS.on(skip_frame=1, reward_clip_vals=None)
+        IMAGE_DEFAULTS.on(skip_frame=1, reward_clip_vals=None, keep_shapes=True)
         .on("vectors", network="mlp", phi_length=1, total_steps=1_000_000)
         .on("vectors", "continuous", network="flat")
+        .on("grids", network="grid")
+        .on("stacked", phi_length=1)
     )
 
-    def __init__(self, settings: GymSettings, registered: Registration, seeds: list[int], render: bool) -> None:
-        pixels, frame_size, crop_rows = settings.pixels, settings.frame_size, settings.crop_rows
-        options: dict[str, Any] = {"render_mode": "rgb_array"} if pixels or render else {}
-        self._envs = [gymnasium.make(registered, **options) for _ in seeds]
+    def __init__(self, recipe: Recipe, seeds: list[int], render: bool, warn: Callable[[str], None]) -> None:
+        self._settings, self._warn = recipe.settings, warn
+        self._envs = [recipe.make(render) for _ in seeds]
         self._rng, self._episode_seeds = np.random.default_rng(seeds), list(seeds)
-        self._skip_frame, self._max_steps = settings.skip_frame, settings.max_episode_steps or math.inf
-        self._pixels = pixels
-        self._steps = [0] * len(seeds)
-        space, actions = self._envs[0].observation_space, self._envs[0].action_space
-        self.num_envs, self.action_bounds = len(seeds), action_bounds(actions)
-        if isinstance(actions, spaces.Discrete):
-            self.action_names = [str(actions.start + index) for index in range(actions.n)]
-            self.to_action: Callable[[Any], Any] = partial(operator.add, int(actions.start))
-        else:
-            self.action_names = [f"action[{index}]" for index in range(spaces.flatdim(actions))]
-            self.to_action = partial(_box_action, actions, np.array(self.action_bounds))
-        images = pixels or is_image(space)
-        self.to_frame = partial(grey_frame, size=frame_size, rows=crop_rows) if images else partial(_flat_frame, space)
-        self.frame_shape = frame_size if images else (spaces.flatdim(space),)
-        self.frame_dtype = np.dtype(np.uint8 if images else np.float32)
+        first = self._envs[0]
+        self.actions = actions = Actions(first.action_space, self._settings.joint_actions)
+        self.num_envs, self.mask_size = len(seeds), len(actions.names) * self._settings.action_masks
+        self.action_names, self.action_bounds, self.action_sizes = actions.names, actions.bounds, actions.sizes
+        self.observations = Observations(
+            first.observation_space, self._settings, is_frame_stack(first), self.mask_size, warn
+        )
+        self.frame_shape, self.frame_dtype = self.observations.frame_shape, self.observations.frame_dtype
+        self.parts = self.observations.parts
+        self._frames: list[np.ndarray] = [np.empty(0)] * len(seeds)
+        self._infos: list[dict[str, Any]] = [{}] * len(seeds)
+        self._warned: set[str] = set()
 
     def reset(self, index: int) -> np.ndarray:
-        self._episode_seeds[index], self._steps[index] = int(self._rng.integers(2**31)), 0
-        return self._frame(index, self._envs[index].reset(seed=self._episode_seeds[index])[0])
+        self._episode_seeds[index] = int(self._rng.integers(2**31))
+        return self._frame(index, *self._envs[index].reset(seed=self._episode_seeds[index]), is_last=False)
 
     def step(self, actions: np.ndarray) -> Outcome:
-        results = [self._step_one(index, self.to_action(action)) for index, action in enumerate(actions.tolist())]
+        results = [self._step_one(index, self.actions.to_env(action)) for index, action in enumerate(actions.tolist())]
         return Outcome(*map(np.array, zip(*results, strict=True)))
+
+    def episode_info(self, index: int) -> dict[str, Any]:
+        info, values = self._infos[index], {}
+        for column, key in self._settings.info_columns.items():
+            if key not in info:
+                self._warn_once(
+                    key, f"info_keys: an episode's last info has no {key}, only {', '.join(info) or 'nothing'}"
+                )
+                continue
+            value = np.asarray(info[key]).item() if np.size(info[key]) == 1 else info[key]
+            values[column] = value + 0 if isinstance(value, Real) else str(value)  # True becomes 1
+        return values
+
+    def random_actions(self, rng: np.random.Generator) -> np.ndarray:
+        if not self.mask_size:
+            return super().random_actions(rng)
+        draws = rng.random((self.num_envs, self.mask_size)) + np.array(
+            [each[-self.mask_size :] for each in self._frames]
+        )
+        if not self.action_sizes:
+            return np.asarray(draws.argmax(1))
+        return np.stack([each.argmax(1) for each in np.split(draws, np.cumsum(self.action_sizes)[:-1], axis=1)], axis=1)
 
     def clone_state(self, index: int) -> bytes:
         return self._episode_seeds[index].to_bytes(4)
@@ -111,10 +81,14 @@ class Gym(Environment, Configurable):
         self._envs[index].reset(seed=int.from_bytes(start_state))
 
     def render(self, index: int) -> np.ndarray:
+        if self._envs[index].render_mode != "rgb_array" and not self._settings.pixels:
+            return self.observations.picture(self._frames[index])
         image: Any = self._envs[index].render()
         if np.ndim(image) not in (2, 3):
             raise BadInput("it draws no image with render_mode='rgb_array'")
-        image = np.asarray(image, np.uint8)
+        image = np.asarray(
+            255 * image if np.asarray(image).dtype.kind == "f" and np.max(image) <= 1 else image, np.uint8
+        )
         return np.ascontiguousarray(image[..., :3] if image.ndim == 3 else image)  # without any alpha
 
     def close(self) -> None:
@@ -122,21 +96,24 @@ class Gym(Environment, Configurable):
             env.close()
 
     def _step_one(self, index: int, action: Any) -> tuple[np.ndarray, float, bool, bool]:
-        total = 0.0
-        for _ in range(self._skip_frame):
-            observation, reward, terminated, truncated, _ = self._envs[index].step(action)
-            total += float(reward)
-            if terminated or truncated:
-                break
-        if not math.isfinite(total):
-            raise FloatingPointError(f"the environment gave a reward of {total}, which is not finite")
-        self._steps[index] += 1
-        done = terminated or truncated or self._steps[index] >= self._max_steps
-        return self._frame(index, observation), total, bool(terminated), bool(done)
+        observation, raw_reward, terminated, truncated, info = self._envs[index].step(action)
+        if not math.isfinite(reward := reward_as_number(raw_reward)):
+            raise FloatingPointError(f"the environment gave a reward of {reward}, which is not finite")
+        done = bool(terminated or truncated)
+        return self._frame(index, observation, info, done), reward, bool(terminated), done
 
-    def _frame(self, index: int, observation: Any) -> np.ndarray:
-        seen = self.render(index) if self._pixels else observation
+    def _frame(self, index: int, observation: Any, info: dict[str, Any], is_last: bool) -> np.ndarray:
+        seen, legal = self.render(index) if self._settings.pixels else observation, None
         start = perf_counter()
-        frame = self.to_frame(seen)
+        if self.mask_size:
+            if (mask := offered_mask(self._envs[index], info)) is None and not is_last:
+                self._warn_once("", "env: some of its infos have no action_mask; there, every action counts as legal")
+            legal = self.actions.legal(mask)
+        self._frames[index], self._infos[index] = self.observations.to_frame(seen, legal), info
         self.preprocessing_seconds += perf_counter() - start
-        return frame
+        return self._frames[index]
+
+    def _warn_once(self, subject: str, text: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            self._warn(text)

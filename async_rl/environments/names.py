@@ -24,6 +24,7 @@ _ATARI_ID = re.compile(r"(?:ale_py:)?(?:ale/)?(?P<game>.+?)(?:noframeskip|determ
 class AtariName(NamedTuple):
     game: str
     sticky_actions: float | None  # what an id with a version means in Gymnasium
+    skips_at_random: bool
 
 
 @cache
@@ -39,9 +40,22 @@ def parse_atari(name: str) -> AtariName | None:
     """The game in `breakout`, `Breakout`, `ALE/Breakout-v5` or `BreakoutNoFrameskip-v4`, if the name is one."""
     if name in gymnasium.registry and "ale_py" not in str(gymnasium.registry[name].entry_point):
         return None
+    if re.fullmatch(r"\w+-v\d+", name) and _newest_version_of(name):  # Blackjack-v0 is no cartridge
+        return None
     match = _ATARI_ID.fullmatch(name.lower())
     game = match and {_letters(game): game for game in atari_games()}.get(_letters(match["game"]))
-    return AtariName(game, _STICKINESS.get(match["version"])) if match and game else None
+    if not (match and game):
+        return None
+    skips_at_random = match["version"] in ("0", "4") and not re.search("noframeskip|deterministic", name.lower())
+    return AtariName(game, _STICKINESS.get(match["version"]), skips_at_random)
+
+
+def _newest_version_of(name: str) -> str | None:
+    """Among Gymnasium's ids that are not ale-py's."""
+    plain = re.sub(r"-v\d+$", "", name).lower()
+    found = [each for each in gymnasium.registry.values() if "ale_py" not in str(each.entry_point)]
+    versions = [each for each in found if re.sub(r"-v\d+$", "", each.id).lower() == plain]
+    return max(versions, key=lambda each: each.version or 0).id if versions else None
 
 
 def check_atari(settings: AtariSettings) -> None:
@@ -91,14 +105,20 @@ def chosen_emulator(game: str, wish: str) -> str:
 def gymnasium_spec(name: str) -> EnvSpec:
     """How to make the environment for `Id-v0`, `module:Id-v0`, `module:name` or `file.py:name`."""
     if plugins.is_plugin(name):
-        plugins.import_source(name)
-        attribute = name.rpartition(":")[2]
-        if attribute not in gymnasium.registry and attribute.isidentifier():
+        attribute, is_object = name.rpartition(":")[2], plugins.is_only_in_python(name) or plugins.objects_among([name])
+        if not is_object:
+            plugins.import_source(name)
+        if is_object or (attribute not in gymnasium.registry and attribute.isidentifier()):
             return EnvSpec(attribute, entry_point=plugins.load(name), disable_env_checker=True)
         name = attribute
     if name in gymnasium.registry:
         return gymnasium.registry[name]
     others = [key for key, spec in gymnasium.registry.items() if "ale_py" not in str(spec.entry_point)]
     match = _ATARI_ID.fullmatch(name.lower())
-    hint = nearest(name, [*others, *atari_games()]) or nearest(match["game"] if match else "", atari_games())
+    if newest := _newest_version_of(name):
+        cartridge = match and parse_atari(match["game"])
+        hint = f"; did you mean {newest}?" + (f" The Atari game is {cartridge.game}" if cartridge else "")
+    else:
+        near = nearest(name, [*others, *atari_games()]) or nearest(match["game"] if match else "", atari_games())
+        hint = f"{near or '.'} If a package or file registers it, write module:{name} or file.py:{name}"
     raise BadInput(f"{name} is no single-player Atari game and no Gymnasium id{hint}")

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Recorder(Environment):
         self._inner, self._keep, self._observations, self._best = inner, keep, observations, best
         self.num_envs, self.action_names, self.action_bounds = inner.num_envs, inner.action_names, inner.action_bounds
         self.frame_shape, self.frame_dtype = inner.frame_shape, inner.frame_dtype
+        self.action_sizes, self.parts, self.mask_size = inner.action_sizes, inner.parts, inner.mask_size
         self._episodes: dict[int, RecordedEpisode] = {}
         self._top_scores: list[float] = []
 
@@ -51,6 +53,9 @@ class Recorder(Environment):
             if outcome.done[index] and self._is_worth_keeping(episode.score):
                 self._keep(episode)
         return outcome
+
+    def episode_info(self, index: int) -> dict[str, Any]:
+        return self._inner.episode_info(index)
 
     def clone_state(self, index: int) -> bytes:
         return self._episodes[index].start_state

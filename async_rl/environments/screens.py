@@ -154,3 +154,32 @@ class ChangingFrames:
         everything, frame = np.ones_like(self._changed[:1]), np.empty_like(self._frames[:1])
         _resize(self._images[index : index + 1], everything, 0 * everything, *self._coverages, frame)
         return np.asarray(frame[0])
+
+
+class ColourFrames:
+    """The same for images whose bytes stand for `colours`, [256, RGB]. A frame is [RGB, height, width]."""
+
+    def __init__(
+        self,
+        images: np.ndarray,
+        changed: np.ndarray,
+        rows: tuple[int, int] | None,
+        size: tuple[int, int],
+        colours: np.ndarray,
+    ) -> None:
+        self._images, self._changed, self._colours = images, changed, np.ascontiguousarray(colours.T)
+        self._planes = np.zeros((len(images), 3, *images.shape[1:]), np.uint8)
+        self._planes_changed = np.zeros(self._planes.shape[:-1], np.uint8)
+        flat = self._planes.reshape(-1, *images.shape[1:]), self._planes_changed.reshape(-1, images.shape[1])
+        self._shrunk = ChangingFrames(*flat, rows, size)
+
+    def update(self) -> np.ndarray:
+        indices, lines = self._changed.nonzero()
+        self._planes[indices, :, lines] = self._colours.take(self._images[indices, lines], axis=1).swapaxes(0, 1)
+        self._planes_changed[:] = self._changed[:, None]
+        frames = self._shrunk.update()
+        return frames.reshape(-1, 3, *frames.shape[1:])
+
+    def afresh(self, index: int) -> np.ndarray:
+        self._planes[index] = self._colours.take(self._images[index], axis=1)
+        return np.stack([self._shrunk.afresh(3 * index + plane) for plane in range(3)])

@@ -1,6 +1,7 @@
 """Plays episodes with a checkpoint's weights, without learning."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from async_rl.config.schema import Config
 from async_rl.environments.factory import EnvironmentFactory
 from async_rl.errors import BadInput, about_key
 from async_rl.plugins import algorithm_class
+from async_rl.seeding import borrowed_globals
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import checkpoint_path
 from learners.algorithms.saved_state import load_state
@@ -63,7 +65,7 @@ class Player:
         config, spec = self._config, self._spec = checkpoint.config, checkpoint.spec
         self._make_environments = make_environments or self.environment_factory(checkpoint)
         self.module, self._step = checkpoint.module().eval(), checkpoint.progress.steps
-        self.plays_q_values = not (spec.is_continuous or issubclass(self.module.head.policy, Stochastic))
+        self.plays_q_values = "discrete" in spec.kind and not issubclass(self.module.head.policy, Stochastic)
         changes = {"random_policy": self.plays_q_values, "epsilon_annealing_start": Q_EPSILON, "device": "cpu"}
         settings, self._rng = config.algorithm_settings().model_copy(update=changes), np.random.default_rng()
         exploration = Exploration(settings, [Q_EPSILON], spec.num_actions, self._rng)
@@ -71,35 +73,41 @@ class Player:
         with about_key("algorithm"):
             self.algorithm = algorithm_class(config.algorithm)(shared, settings, exploration, Meter(), self._rng)
             load_state(self.algorithm, checkpoint.progress.learners.get(0))
-        frames = FrameBuffer((1, config.phi_length, *spec.frame_shape), spec.frame_dtype)
-        self._rollout = Rollout(1, frames, spec.action_size)
+        self._frames = FrameBuffer((1, config.phi_length, *spec.frame_shape), spec.frame_dtype)
 
     @staticmethod
     def environment_factory(checkpoint: Checkpoint) -> EnvironmentFactory:
         cap = checkpoint.config.max_game_frames or FRAME_CAP
-        return EnvironmentFactory(for_play(checkpoint.config).model_copy(update={"max_game_frames": cap}))
+        scoring = {"max_game_frames": cap, "life_loss_ends_return": False, "reward_ends_return": False}
+        return EnvironmentFactory(for_play(checkpoint.config).model_copy(update=scoring))
 
     def reset(self, seed: Any = None) -> None:
         if seed is not None:
             self._rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
         self.algorithm.meter.read(0)  # or what it notes would pile up
+        self._rollout = Rollout(1, self._frames, self._spec)
         self.algorithm.reset_state(0)
-        self.algorithm.prepare(self._step)
+        self.algorithm.begin_rollout(self._step)
 
     @torch.no_grad()
     def act(self, states: np.ndarray, greedy: bool) -> np.ndarray:
         """The action for a batch of one state."""
         self._rollout.states[0], self.algorithm.exploration.greedy = states, greedy
-        return np.asarray(self.algorithm.act(self._rollout, 0)[0])
+        actions = self.algorithm.act(self._rollout, 0)
+        self._rollout.actions[0] = torch.as_tensor(actions)
+        return np.asarray(actions[0])
 
-    def new_episode(self, number: int, render: bool = False) -> Environment:
-        """Sets up an episode that depends on the seed and its number alone, not on who plays it or when."""
+    @contextmanager
+    def new_episode(self, number: int, render: bool = False) -> Iterator[Environment]:
+        """An episode that depends on the seed and its number alone, not on who plays it or when."""
         seed = (self._config.seed, _PLAY_STREAM, number)
-        with about_key("env"):
-            environment = self._make_environments(1, seed, render=render)
-        check_fit(self._spec, environment, self._config.env)
-        self.reset(seed)
-        return environment
+        with borrowed_globals(seed):
+            with about_key("env"):
+                environment = self._make_environments(1, seed, render=render)
+            with closing(environment):
+                check_fit(self._spec, environment, self._config.env)
+                self.reset(seed)
+                yield environment
 
     def play(self, environment: Environment, greedy: bool, with_outputs: bool = False) -> Iterator[Move]:
         runner = EnvRunner(environment, self._config.phi_length)
@@ -109,6 +117,13 @@ class Player:
                 outputs = self.algorithm.network(states) if with_outputs else None
             action = self.act(states, greedy)
             step = runner.step(action[None])
+            self._rollout.record(
+                0,
+                action[None],
+                self.algorithm.settings.rewards_to_learn(step.rewards),
+                ~step.done * self._config.discount,
+                step.done,
+            )
             yield Move(action, outputs, {name: each[0, 0] for name, each in self._rollout.extras.items()}, step)
             if step.finished:
                 return

@@ -104,11 +104,9 @@ class Background:
     """Episodes played in a process of their own."""
 
     def __init__(self, checkpoint: Checkpoint, numbers: Sequence[int], greedy: bool, record: Path | None) -> None:
-        config = checkpoint.config
-        work = cloudpickle.dumps(
-            partial(_play, checkpoint, Player.environment_factory(checkpoint), numbers, greedy, record)
-        )
-        self._child = Child(_work, (config.env, config.network, config.algorithm), work)
+        names = checkpoint.config.plugin_names()
+        play = partial(_play, checkpoint, Player.environment_factory(checkpoint), numbers, greedy, record)
+        self._child = Child(_work, names, cloudpickle.dumps((plugins.objects_among(names), play)))
 
     def is_done(self, timeout: float = 0) -> bool:
         return self._child.connection.poll(timeout)
@@ -126,11 +124,13 @@ class Background:
         self._child.end()
 
 
-def _work(names: tuple[str, ...], work: bytes, parent: Connection) -> None:
+def _work(names: list[str], work: bytes, parent: Connection) -> None:
     try:
         use_one_core()
         plugins.import_sources(*names)
-        parent.send(pickle.loads(work)())
+        objects, play = pickle.loads(work)
+        plugins.adopt(objects)
+        parent.send(play())
     except Exception as error:
         parent.send(error if isinstance(error, BadInput) else RunFailed(f"{type(error).__name__}: {error}"))
 
@@ -140,11 +140,10 @@ def _play(
 ) -> list[Result]:
     config, player, results = checkpoint.config, Player(checkpoint, factory), []
     for number in numbers:
-        environment = player.new_episode(number)
-        if record is not None:
-            keep = partial(save_episode, record / f"game_{number + 1:03}.npz", config)
-            environment = Recorder(environment, keep, config.record_observations)
-        with closing(environment):
+        with player.new_episode(number) as environment:
+            if record is not None:
+                keep = partial(save_episode, record / f"game_{number + 1:03}.npz", config)
+                environment = Recorder(environment, keep, config.record_observations)
             discounted = 0.0
             for t, move in enumerate(player.play(environment, greedy)):
                 discounted += config.discount**t * float(move.step.rewards[0])

@@ -19,6 +19,7 @@ from async_rl.storage.progress import Progress
 from learners.algorithms import ALGORITHMS
 from learners.environment import EnvSpec
 from networks.network import Network
+from networks.parts import Part
 
 FORMAT, FORMAT_VERSION = "async-rl", 1
 
@@ -47,7 +48,7 @@ class Checkpoint:
         contents = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
-            "config": self.config.model_dump(mode="json") | {"run_dir": None},  # checkpoints get moved and shared
+            "config": self.config.plain_values() | {"run_dir": None},  # checkpoints get moved and shared
             "interface": asdict(self.spec),
             "network": self.network,
             "progress": self.progress.to_dict(),
@@ -71,7 +72,11 @@ class Checkpoint:
         if shipped and (unknown := sorted(set(config) - set(all_fields(shipped)))):
             raise BadInput(f"{path} has the config key {unknown[0]}, newer than this program; upgrade async-rl")
         try:
-            spec, progress = EnvSpec(**contents["interface"]), Progress.from_dict(contents["progress"])
+            parts = tuple(Part(**each) for each in contents["interface"].get("parts", ()))
+            spec, progress = (
+                EnvSpec(**contents["interface"] | {"parts": parts}),
+                Progress.from_dict(contents["progress"]),
+            )
             return Checkpoint(validate_stored(config), spec, dict(contents["network"]), progress)
         except (KeyError, TypeError, ValueError) as error:
             raise BadInput(f"{path} is a damaged checkpoint: {str(error).splitlines()[0]}") from error

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
+from async_rl.config import yaml_text
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
@@ -74,22 +75,28 @@ class RunFolder:
         except (ValueError, TypeError) as error:
             raise BadInput(f"{self.summary} is not as a run writes it: {error}") from error
 
-    def write_config(self, config: Config, unused: Container[str]) -> None:
-        values = {"env": config.env, "algorithm": config.algorithm} | config.model_dump(mode="json")
+    def write_config(self, config: Config) -> None:
+        unused = config.unused_keys
+        values = {"env": config.env, "algorithm": config.algorithm} | config.plain_values()
         used = {key: value for key, value in values.items() if key not in unused}
         self._write_config(used, {key: value for key, value in values.items() if key in unused})
+
+    def unused_keys(self) -> set[str]:
+        """Those that config.yaml lists as such."""
+        unused = self.config.read_bytes().partition(_UNUSED_KEYS_FOLLOW.strip().encode())[2]
+        return {key.decode() for key in re.findall(rb"^(\w+):", unused, re.MULTILINE)}
 
     def adopt(self) -> None:
         """Names this folder in files that were written in another."""
         if self.config.exists():
-            used, *unused = map(yaml.safe_load, self.config.read_text(encoding="utf-8").split(_UNUSED_KEYS_FOLLOW))
+            texts = self.config.read_text(encoding="utf-8").split(_UNUSED_KEYS_FOLLOW)
+            used, *unused = (yaml.load(text, yaml_text.Loader) for text in texts)
             self._write_config(used | {"run_dir": str(self.path)}, *unused)
         if summary := self.read_summary():
             self.write_summary(summary | {"run_dir": str(self.path)})
 
     def _write_config(self, *parts: dict[str, Any]) -> None:
-        texts = (yaml.safe_dump(part, sort_keys=False, default_flow_style=None, allow_unicode=True) for part in parts)
-        write_atomically(self.config, _UNUSED_KEYS_FOLLOW.join(texts).encode())
+        write_atomically(self.config, _UNUSED_KEYS_FOLLOW.join(map(yaml_text.dump, parts)).encode())
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())

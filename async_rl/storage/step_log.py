@@ -1,38 +1,90 @@
-"""CSV logs whose first column is the step, and never goes back."""
+"""CSV logs with a column of steps, which never go back."""
 
 import csv
-from collections.abc import Mapping, Sequence
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from async_rl.storage.atomic import write_atomically
+from async_rl.storage.atomic import replacing
+from async_rl.storage.tables import as_cell, reading
 
 EPISODE_COLUMNS = ("step", "seconds", "learner", "score", "length", "epsilon", "floor")
 
 
 class StepLog:
-    def __init__(self, path: Path, columns: Sequence[str], checkpoint_step: int) -> None:
-        _rewind(path, columns, checkpoint_step)
-        self._file = path.open("a", newline="", encoding="utf-8", buffering=1)
-        self._writer = csv.DictWriter(self._file, columns, extrasaction="ignore", lineterminator="\n")
+    """An editor that saves the file during a run drops the newest rows, so it is restored from a private copy."""
+
+    def __init__(self, path: Path, columns: Sequence[str], checkpoint_step: int, warn: Callable[[str], None]) -> None:
+        self._path, self._warn = path, warn
+        self._copy = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+        self._columns = self._rewind(columns, checkpoint_step)
+        self._restore()
 
     def add(self, row: Mapping[str, Any]) -> None:
-        self._writer.writerow(row)
+        self._undo_any_edit()
+        line = _line([as_cell(row.get(column)) for column in self._columns])
+        self._copy.write(line)
+        with self._path.open("ab") as file:
+            file.write(line)
+        self._as_written = self._signature()
 
     def close(self) -> None:
-        self._file.close()
+        with self._copy:
+            self._undo_any_edit()
+
+    def _rewind(self, columns: Sequence[str], step: int) -> list[str]:
+        """Copies the log up to a checkpoint. Later rows, and a torn one, go to a file beside it."""
+        if not self._path.exists() or not self._path.stat().st_size:
+            self._copy.write(_line(columns))
+            return list(columns)
+        abandoned = []
+        with reading(self._path, ["step"]) as rows:
+            theirs = list(rows.fieldnames or ())
+            added = [column for column in columns if column not in theirs]
+            self._copy.write(_line(theirs + added))
+            for cells in filter(any, rows.reader):
+                if len(cells) == len(theirs) and float(cells[theirs.index("step")]) <= step:
+                    self._copy.write(_line(cells + [""] * len(added)))
+                else:
+                    abandoned.append(_line(cells))
+        if abandoned:
+            aside = self._path.with_stem(f"{self._path.stem}_abandoned")
+            earlier = aside.read_bytes() if aside.exists() else b""
+            with replacing(aside) as file:
+                file.writelines([earlier, b"" if earlier.startswith(_line(theirs)) else _line(theirs), *abandoned])
+        return theirs + added
+
+    def _signature(self) -> tuple[int, ...] | None:
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def _undo_any_edit(self) -> None:
+        if (found := self._signature()) == self._as_written:
+            return
+        self._copy.seek(0)
+        if found and self._path.read_bytes() != self._copy.read(found[1]):
+            names = (self._path.with_stem(f"{self._path.stem}_edited_{number}") for number in count(1))
+            kept = self._path.rename(next(name for name in names if not name.exists()))
+            self._warn(f"{self._path.name} was edited during the run; it is whole again, and the edit is {kept.name}")
+        self._restore()
+
+    def _restore(self) -> None:
+        self._copy.seek(0)
+        with replacing(self._path) as file:
+            shutil.copyfileobj(self._copy, file)
+        self._copy.seek(0, os.SEEK_END)
+        self._as_written = self._signature()
 
 
-def _rewind(path: Path, columns: Sequence[str], step: int) -> None:
-    """Moves the rows after the checkpoint that a run goes on from, and any torn row, to a file beside the log."""
-    header = ",".join(columns).encode() + b"\n"
-    kept = [header]
-    abandoned: list[bytes] = []
-    for line in path.read_bytes().splitlines()[1:] if path.exists() else []:
-        fields = line.split(b",")
-        belongs = len(fields) == len(columns) and fields[0].isdigit() and int(fields[0]) <= step
-        (kept if belongs else abandoned).append(line + b"\n")
-    if abandoned:
-        aside = path.with_stem(f"{path.stem}_abandoned")
-        write_atomically(aside, (aside.read_bytes() if aside.exists() else header) + b"".join(abandoned))
-    write_atomically(path, b"".join(kept))
+def _line(cells: Sequence[Any]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(cells)
+    return text.getvalue().encode(errors="replace")

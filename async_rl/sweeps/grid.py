@@ -4,7 +4,7 @@ import math
 import random
 import re
 from collections.abc import Container, Iterable
-from itertools import product
+from itertools import accumulate, product
 from typing import NamedTuple
 
 from async_rl.config.files import split_overrides
@@ -13,7 +13,6 @@ from async_rl.evaluation.statistics import atari_57
 
 _NUMBER = r"[-+]?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"(?P<log>log:)?(?P<low>{_NUMBER})\.\.(?P<high>{_NUMBER})")
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 _SUITES = {
     "paper": ["beam_rider", "breakout", "pong", "qbert", "space_invaders"],  # Mnih et al. 2016, figure 1
     "atari5": ["battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert"],  # Aitchison et al. 2023
@@ -36,18 +35,33 @@ def read_grid(words: Iterable[str], draws: int | None, whole_keys: Container[str
         raise BadInput("--draws N and a range, such as learning_rate=log:1e-4..1e-2, go together")
     lists = {key: _values(key, text) for key, text in texts.items() if key not in ranges}
     axes = {key: values for key, values in lists.items() if len(values) > 1}
-    drawn = [{key: _draw(key, each, n, key in whole_keys) for key, each in ranges.items()} for n in range(draws or 1)]
+    drawn = [
+        {key: _draw(key, each, n, _is_whole(key, each, whole_keys)) for key, each in ranges.items()}
+        for n in range(draws or 1)
+    ]
     points = [dict(zip(axes, values, strict=True)) | draw for draw in drawn for values in product(*axes.values())]
     return Grid({key: values[0] for key, values in lists.items() if key not in axes}, points)
 
 
 def _values(key: str, text: str) -> list[str]:
-    values = [text] if key == "run_dir" else [value.strip() for value in _COMMA_OUTSIDE_BRACKETS.split(text)]
+    values = [text] if key == "run_dir" else [value.strip() for value in _split_outside_brackets(text)]
     if not all(values):
         raise BadInput(f"{key}: has an empty value; write {key}=a,b without a space, and null for none")
     if key == "env":
         values = [game for value in values for game in _SUITES.get(re.sub(r"[-_]", "", value.lower()), [value])]
     return list(dict.fromkeys(values))
+
+
+def _split_outside_brackets(text: str) -> list[str]:
+    depths = accumulate((letter in "[{") - (letter in "]}") for letter in text)
+    return "".join(
+        "\0" if letter == "," and not depth else letter for letter, depth in zip(text, depths, strict=True)
+    ).split("\0")
+
+
+def _is_whole(key: str, bounds: re.Match[str], whole_keys: Container[str]) -> bool:
+    """An environment's argument has no declared type, so its bounds decide."""
+    return key in whole_keys or ("." in key and not re.search("[.eE]", bounds["low"] + bounds["high"]))
 
 
 def _draw(key: str, bounds: re.Match[str], number: int, whole: bool) -> str:

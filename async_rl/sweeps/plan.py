@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from async_rl.config.defaults import FOLLOW_THE_COUNT
+from pydantic.fields import FieldInfo
+
+from async_rl.config.defaults import SCALED_WITH_LEARNERS
 from async_rl.config.files import find_config, read_config, read_file, read_value
 from async_rl.config.owners import all_fields
 from async_rl.config.resolve import chosen_algorithm, given_values, is_word, load_config
@@ -38,7 +40,9 @@ class Plan:
 def make_plan(source: str, words: list[str], draws: int | None, node_cores: list[int]) -> Plan:
     """Checks every run before any starts. `num_learners: auto` shares the cores out over the runs."""
     path = find_config(source)
-    fixed, points = read_grid(words, draws, _whole_keys(path, read_grid(words, draws, ())))
+    fields = _fields_by_algorithm(path, read_grid(words, draws, ()))
+    whole_keys = {key for each in fields.values() for key, field in each.items() if _is_whole(field.annotation)}
+    fixed, points = read_grid(words, draws, whole_keys)
     digest = _digest(sorted(fixed.items()), sorted(map(_name, points)))
     from_file = read_config(path)
     folder = user_path(
@@ -52,13 +56,14 @@ def make_plan(source: str, words: list[str], draws: int | None, node_cores: list
     trials = []
     with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
         for name, point in named.items():
-            overrides = {key: read_value(key, text) for key, text in (fixed | point).items()}
+            others = {key for each in fields.values() for key in each} - fields[(fixed | point).get("algorithm")].keys()
+            overrides = {key: read_value(key, text) for key, text in (fixed | point).items() if key not in others}
             given, ignored = from_file | overrides, {"run_dir"}
             if is_word(given.get("backend"), "ray"):
                 raise BadInput("backend: each run of a sweep stays on one machine; --ray spreads the runs over many")
             if is_word(given.get("num_learners", "auto"), "auto"):
                 overrides["num_learners"] = share
-                ignored |= {"num_learners", *(key for key in FOLLOW_THE_COUNT if key not in given)}
+                ignored |= {"num_learners", *(key for key in SCALED_WITH_LEARNERS if key not in given)}
             config = load_config(path, **overrides | {"run_dir": folder / name})
             if name in earlier and (difference := _difference(earlier[name], config, ignored)):
                 raise BadInput(f"run_dir: {folder / name} holds a run with {difference}; choose another folder")
@@ -72,11 +77,12 @@ def make_plan(source: str, words: list[str], draws: int | None, node_cores: list
     return Plan(folder, trials)
 
 
-def _whole_keys(path: Path, grid: Grid) -> set[str]:
-    """The keys of whole numbers, which depend on the algorithms."""
+def _fields_by_algorithm(path: Path, grid: Grid) -> dict[str | None, dict[str, FieldInfo]]:
+    """A plug-in's own keys are left out of the other algorithms' runs."""
     names = {(grid.fixed | point).get("algorithm") for point in grid.points}
-    algorithms = [chosen_algorithm(given_values(path, {"algorithm": name} if name else {}))[1] for name in names]
-    return {key for each in algorithms for key, field in all_fields(each).items() if _is_whole(field.annotation)}
+    return {
+        name: all_fields(chosen_algorithm(given_values(path, {"algorithm": name} if name else {}))[1]) for name in names
+    }
 
 
 def _stored_config(file: Path) -> Config:
@@ -100,5 +106,7 @@ def _name(point: dict[str, str]) -> str:
 
 
 def _difference(earlier: Config, config: Config, ignored: set[str]) -> str | None:
-    differing = (key for key, value in config if key not in ignored and getattr(earlier, key, None) != value)
+    differing = (
+        key for key, value in config if key not in ignored | config.unused_keys and getattr(earlier, key, None) != value
+    )
     return next((f"{key} {getattr(earlier, key, None)}, not {getattr(config, key)}" for key in differing), None)

@@ -24,7 +24,7 @@ class Evaluator:
     ) -> None:
         self._period, self._episodes, self._last_step = config.eval_every_steps, range(config.eval_episodes), step
         self._tensorboard, self._display = tensorboard, display
-        self._log = StepLog(folder.evaluations, _COLUMNS, step) if self._period else None
+        self._log = StepLog(folder.evaluations, _COLUMNS, step, display.warn) if self._period else None
         self._running: tuple[Checkpoint, Background] | None = None
 
     def tend(self, step: int, snapshot: Callable[[], Checkpoint]) -> None:

@@ -9,6 +9,7 @@ from async_rl.config.owners import fixed_keys
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput, about_key
 from async_rl.plugins import algorithm_class
+from async_rl.seeding import borrowed_globals
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import checkpoint_path
 from learners.environment import EnvSpec
@@ -22,11 +23,11 @@ def make_network(config: Config) -> SharedNetwork:
 
 
 def new_module(config: Config) -> tuple[Network, EnvSpec]:
-    with trial_environment(config) as environment:
+    with borrowed_globals([config.seed]), trial_environment(config) as environment:
         module = build_module(config, environment.spec)
         if config.subtract_background:
             with about_key("env"):
-                find_background(module, environment, config.seed)
+                find_background(module, environment, config)
         with about_key("algorithm"):
             algorithm_class(config.algorithm).pretrain(config.algorithm_settings(), module, environment, _weights_of)
         return module, environment.spec

@@ -14,8 +14,10 @@ from async_rl.emulator.difference import Difference
 from async_rl.environments.compiled import Oversight
 from async_rl.environments.factory import EnvironmentFactory
 from async_rl.environments.recorder import RecordedEpisode, Recorder
+from async_rl.errors import BadInput
+from async_rl.seeding import seed_globals
 from async_rl.training.global_dict import GlobalDict, RunState
-from async_rl.training.messages import Differed, Failure, Recorded
+from async_rl.training.messages import Differed, Failure, Recorded, Warned
 from learners.learner import Learner
 from networks.local import use_one_core
 from networks.shared import SharedNetwork
@@ -33,17 +35,19 @@ class Job:
             self._learn(index, state, launcher)
         except BaseException as error:
             diverged = isinstance(error, FloatingPointError)
-            summary = str(error) if diverged else f"{type(error).__name__}: {error}"
-            frames = "" if diverged else "".join(traceback.format_tb(error.__traceback__))
+            is_explained = diverged or isinstance(error, BadInput)
+            summary = str(error) if is_explained else f"{type(error).__name__}: {error}"
+            frames = "" if is_explained else "".join(traceback.format_tb(error.__traceback__))
             with suppress(OSError):  # the launcher may be gone
                 launcher.send(Failure(index, summary, frames, diverged))
 
     def _learn(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
         config = self.config
         use_one_core()
-        plugins.import_sources(config.env, config.network, config.algorithm)
+        plugins.import_sources(*config.plugin_names())
         make_environments, keywords = pickle.loads(self.parts)
         seed = (config.seed, index, state["steps"] if state else 0)
+        seed_globals(seed)
 
         def report(difference: Difference) -> None:
             self.run_state.note_difference()
@@ -51,7 +55,9 @@ class Job:
 
         threads = config.num_learners if config.backend == "thread" else 1
         oversight = Oversight(report, self.run_state.emulators_differ, threads)
-        envs = make_environments(config.envs_per_learner, seed, oversight=oversight)
+        envs = make_environments(
+            config.envs_per_learner, seed, oversight=oversight, warn=lambda text: launcher.send(Warned(text))
+        )
         if config.record_best_games:
 
             def send(episode: RecordedEpisode) -> None:

@@ -8,9 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from async_rl.config.owners import environment_kind
 from async_rl.config.schema import Config
-from async_rl.config.unused import unused_keys
 from async_rl.errors import RunFailed
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.progress import Progress, shares
@@ -67,7 +65,6 @@ class Launcher:
         launch: Launch,
     ) -> None:
         self._folder, self._config, self._progress, self._launch = folder, config, progress, launch
-        self._unused_keys = unused_keys(config, environment_kind(config, spec))
         self._warnings: set[str] = set()
         self._state = RunState(config.num_learners, progress.steps, config.total_steps)
         self.display = Display(config, launch.quiet)
@@ -106,15 +103,28 @@ class Launcher:
                 raise RunFailed(f"cannot write to {self._folder.path}: {error.strerror or error}") from error
             raise
 
+    def warn_once(self, text: str) -> None:
+        """For what every learner may find."""
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self.display.warn(text)
+
     def _open_files(self, stack: ExitStack) -> None:
         self._advance(timed=False)
         self._checkpointer.save(
             self._progress
         )  # before any other file, so that a folder that counts as used can be resumed
-        self._folder.write_config(self._config, self._unused_keys)
+        self._folder.write_config(self._config)
         self._folder.summary.unlink(missing_ok=True)
         self._episodes = stack.enter_context(
-            closing(StepLog(self._folder.episodes, EPISODE_COLUMNS, self._progress.steps))
+            closing(
+                StepLog(
+                    self._folder.episodes,
+                    [*EPISODE_COLUMNS, *self._config.info_columns],
+                    self._progress.steps,
+                    self.display.warn,
+                )
+            )
         )
         self._tensorboard = stack.enter_context(closing(TensorBoardLogger(self._folder.path, self._progress)))
         self._best_episodes = BestEpisodes(self._folder.recordings, self._config)
@@ -163,9 +173,7 @@ class Launcher:
         elif isinstance(message, Differed):
             self._leave_compiled_emulator(message)
         elif isinstance(message, Warned):
-            if message.text not in self._warnings:  # every learner may have it
-                self._warnings.add(message.text)
-                self.display.warn(message.text)
+            self.warn_once(message.text)
         else:
             self._means |= message.means
             self._tensorboard.add_report(message)
@@ -181,6 +189,9 @@ class Launcher:
         progress.episodes += 1
         if config.counts_towards_score(episode.details.get("floor")):
             self._tensorboard.add("score/game", episode.score)
+            for column in config.info_columns:
+                if isinstance(value := episode.details.get(column), int | float):
+                    self._tensorboard.add(f"info/{column}", value)
             if progress.add_score(episode.score):
                 self._advance(timed=self._workers.all_ready and not self._state.done)
                 self._checkpointer.remember_best(progress)

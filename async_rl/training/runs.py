@@ -2,15 +2,19 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from async_rl import ray_cluster
-from async_rl.building import check_fit, share, trial_environment
+from async_rl import plugins, ray_cluster
+from async_rl.building import check_fit, describe_network, share, trial_environment
 from async_rl.config.resolve import amend
 from async_rl.config.schema import Config
+from async_rl.environments.checks import try_out
+from async_rl.environments.factory import EnvironmentFactory
 from async_rl.errors import BadInput, about_key
+from async_rl.seeding import borrowed_globals
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder, checkpoint_path
@@ -76,7 +80,7 @@ def _check_machines(config: Config, spec: EnvSpec) -> None:
 
 
 def _check_changes(checkpoint: Checkpoint, config: Config) -> None:
-    if config.algorithm_settings().has_target_network != ("target" in checkpoint.network):
+    if config.has_target_network != ("target" in checkpoint.network):
         raise BadInput("target_update_steps, target_tau: a resumed run cannot gain or lose its target network")
     for key, spent in (("total_steps", checkpoint.progress.steps), ("max_seconds", checkpoint.progress.seconds)):
         budget = getattr(config, key)
@@ -99,17 +103,27 @@ def _launch(
     learners = f"{config.num_learners} {config.backend} learner{'s' * (config.num_learners > 1)}"
     environments = f"{config.envs_per_learner} environments{_EMULATORS[launcher.emulator]}"
     say(f"{config.algorithm} on {config.env}: {learners} × {environments}, in {folder.path}")
+    say(describe_network(config, spec, len(network.arrays["weights"])))
     for note in notes:
         say(note)
+    for name in filter(plugins.is_only_in_python, config.plugin_names()):
+        say(
+            f"{name} lives only in this Python session."
+            " To open the run in another, give it again, as that object or as file.py:name"
+        )
+    if recipe := EnvironmentFactory(config).recipe:
+        with borrowed_globals():
+            try_out(recipe, config.joint_actions, launcher.warn_once)
     if launcher.why_not_compiled:
         say(f"It is slower on ale-py, but {launcher.why_not_compiled}")
     if launcher.emulator == "ale" and config.backend == "thread" and config.num_learners > 1:
         launcher.display.warn("ale-py holds the GIL, so threads take turns to emulate; backend=process is faster")
     if first_step:
         say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
-    if steps := config.algorithm_settings().steps_before_learning:
+    if steps := config.steps_before_learning:
         say(f"Learning begins once replay is filled, at step {first_step + steps:,}")
-    summary = launcher.run()
+    with borrowed_globals() if config.backend == "thread" else nullcontext():  # thread learners seed them
+        summary = launcher.run()
     # There is no speed if the run ended before all its learners had started.
     speed = f", at {summary['steps_per_second']:,.0f} steps/s" if summary["steps_per_second"] else ""
     say(

@@ -1,6 +1,7 @@
 """Reads learning curves from run folders, and groups the runs that differ only in their seed."""
 
 import csv
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -77,24 +78,39 @@ def grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
     A label has the keys that differ within an environment, less those that only follow from the algorithm or the count.
     """
 
+    values = {run: _label_values(run) for run in runs}
+
     def differing(keys: Iterable[str], among_runs_alike_in: Sequence[str]) -> list[str]:
         families = defaultdict(list)
-        for run in runs:
-            families[tuple(getattr(run.config, key) for key in among_runs_alike_in)].append(run.config)
-        return [key for key in keys if any(len({_text(c, key) for c in each}) > 1 for each in families.values())]
+        for each in values.values():
+            families[tuple(each[key] for key in among_runs_alike_in)].append(each)
+        return [
+            key
+            for key in keys
+            if any(len({each[key] for each in family if key in each}) > 1 for family in families.values())
+        ]
 
     leading = ["algorithm", "num_learners"]
-    keys = dict.fromkeys(key for run in runs for key, _ in run.config)
-    others = [key for key in keys if key not in Config.marked(Bookkeeping)]
+    others = dict.fromkeys(key for each in values.values() for key in each if key not in Config.marked(Bookkeeping))
     shown = differing(leading, ["env"]) + differing(others, ["env", *leading])
     groups = defaultdict(list)
-    for run in runs:
-        label = ", ".join(f"{key}={_text(run.config, key)}" for key in shown if hasattr(run.config, key))
-        groups[label or _text(run.config, "algorithm")].append(run)
+    for run, each in values.items():
+        groups[", ".join(f"{key}={each[key]}" for key in shown if key in each) or each["algorithm"]].append(run)
     return groups
 
 
-def _text(config: Config, key: str) -> str:
-    """A plug-in goes by its file's name, without the folder."""
-    value = str(getattr(config, key, None))
-    return Path(value).name if ".py:" in value else value
+def _label_values(run: Run) -> dict[str, str]:
+    """An environment's arguments count one by one."""
+    left_out = {"env_kwargs", *run.folder.unused_keys()}
+    values = {key: value for key, value in run.config if key not in left_out}
+    values |= {f"env_kwargs.{key}": value for key, value in run.config.env_kwargs.items()}
+    return {key: _label_text(value) for key, value in values.items()}
+
+
+def _label_text(value: Any) -> str:
+    """The same for a number as for its text, which is how a plug-in's keys are read. Plug-ins lose their folders."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_label_text, value))}]"
+    if re.fullmatch(r"-?\d+\.0|true|false|True|False", str(value)):
+        return str(value).removesuffix(".0").lower()
+    return re.sub(r"[^\s']*/(?=[^/]+\.py:)", "", str(value))

@@ -1,7 +1,7 @@
 """Draws episodes: the screen, and beside it what the agent thinks."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -10,13 +10,14 @@ import numpy as np
 from torch import Tensor
 
 from async_rl.config.schema import Config
+from async_rl.environments.actions import scaled_to
 from async_rl.environments.factory import EnvironmentFactory
-from async_rl.environments.gym import scaled_to
 from async_rl.environments.recorder import RecordedEpisode
 from async_rl.errors import BadInput, about_key
 from async_rl.evaluation.player import Player, for_play, without_emulator
 from async_rl.storage.checkpoint import Checkpoint
 from learners.environment import Environment, EnvSpec
+from networks.policies import ILLEGAL
 
 _HEIGHT, _PANEL_WIDTH, _MARGIN = 432, 288, 14
 _BARS_TOP, _BARS_BOTTOM, _BARS_LEFT, _BARS_RIGHT, _MOST_BARS = 66, 326, 128, 222, 18
@@ -28,14 +29,14 @@ class _Bars(NamedTuple):
     title: str
     shares: np.ndarray  # of the full length
     labels: list[str]
-    chosen: int | None  # None for the numbers of one continuous action
+    chosen: Container[int] | None  # None for the numbers of one continuous action
 
 
 def played(checkpoint: Checkpoint, episodes: int, greedy: bool, scores: list[float]) -> Iterator[np.ndarray]:
     """An image for each step of an agent's episodes. Their scores are appended to `scores`."""
     player, spec = Player(checkpoint), checkpoint.spec
     for number in range(episodes):
-        with closing(player.new_episode(number, render=True)) as environment:
+        with player.new_episode(number, render=True) as environment:
             score, values = 0.0, deque[float](maxlen=_TRACE_STEPS)
             for t, (action, outputs, extras, step) in enumerate(player.play(environment, greedy, with_outputs=True), 1):
                 assert outputs is not None
@@ -78,7 +79,9 @@ def _render(environment: Environment) -> np.ndarray:
 def _enlarged(screen: np.ndarray) -> np.ndarray:
     if screen.shape[2:] != (3,):
         screen = cv2.cvtColor(screen, cv2.COLOR_GRAY2RGB)
-    width = 16 * max(1, round(screen.shape[1] * _HEIGHT / screen.shape[0] / 16))  # video codecs work in such blocks
+    width = 16 * min(
+        max(1, round(screen.shape[1] * _HEIGHT / screen.shape[0] / 16)), 64
+    )  # video codecs work in such blocks
     return cv2.resize(screen, (width, _HEIGHT), interpolation=cv2.INTER_AREA)
 
 
@@ -99,10 +102,13 @@ def _bars(player: Player, spec: EnvSpec, action: np.ndarray, logits: Tensor) -> 
         return _Bars("action", (action.clip(-1, 1) + 1) / 2, [f"{each:.2f}" for each in numbers], None)
     if player.plays_q_values:  # they differ little, so their bars span the range between the worst and the best
         q = logits.numpy()
-        shares = 0.05 + 0.95 * (q - q.min()) / (np.ptp(q) + 1e-9)
-        return _Bars("Q values", shares, [f"{each:.2f}" for each in q], int(action))
-    probabilities = logits.softmax(0).numpy()
-    return _Bars("action probabilities", probabilities, [f"{each:.0%}" for each in probabilities], int(action))
+        legal = q[q > ILLEGAL]
+        shares = (0.05 + 0.95 * (q - legal.min()) / (np.ptp(legal) + 1e-9)).clip(0)
+        return _Bars("Q values", shares, [f"{each:.2f}" if each > ILLEGAL else "-" for each in q], [int(action)])
+    sizes = spec.action_sizes or (spec.num_actions,)
+    probabilities = np.concatenate([each.softmax(0).numpy() for each in logits.split(sizes)])
+    chosen = (np.cumsum(sizes) - sizes + action).tolist()
+    return _Bars("action probabilities", probabilities, [f"{each:.0%}" for each in probabilities], chosen)
 
 
 def _draw_bars(panel: np.ndarray, names: Sequence[str], bars: _Bars) -> None:
@@ -110,7 +116,7 @@ def _draw_bars(panel: np.ndarray, names: Sequence[str], bars: _Bars) -> None:
     shown = np.sort(np.argsort(bars.shares)[-_MOST_BARS:])
     pitch = min(26, (_BARS_BOTTOM - _BARS_TOP) // len(shown))
     for row, index in enumerate(shown):
-        middle, is_chosen = _BARS_TOP + row * pitch + pitch // 2, bars.chosen in (index, None)
+        middle, is_chosen = _BARS_TOP + row * pitch + pitch // 2, bars.chosen is None or index in bars.chosen
         end = _BARS_LEFT + round(float(bars.shares[index]) * (_BARS_RIGHT - _BARS_LEFT))
         cv2.rectangle(
             panel, (_BARS_LEFT, middle - pitch // 3), (end, middle + pitch // 3), _ACCENT if is_chosen else _DIM, -1

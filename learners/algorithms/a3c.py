@@ -14,7 +14,7 @@ from learners.rollout import Rollout
 from learners.settings import LearnerSettings
 from networks.continuous_heads import GaussianHead, MLPSpec
 from networks.field_types import Count, Fraction, NonNegative
-from networks.heads import Head, PolicyHead
+from networks.heads import Head, MultiPolicyHead, PolicyHead
 from networks.settings import Defaults, Fixed, OnlyFor
 
 
@@ -39,12 +39,14 @@ class A3C(Algorithm):
         .on("continuous", head_units=64, entropy_weight=0, reward_scale=0.1, gae_lambda=0.9)
         .on("continuous", "vectors", normalise_observations=True)
     )
-    action_spaces = ("discrete", "continuous")
+    action_spaces = ("discrete", "multi_discrete", "continuous")
 
     @classmethod
     def make_head(cls, settings: Any, features: int, spec: EnvSpec) -> Head:
         if spec.is_continuous:
             return GaussianHead(MLPSpec(features, spec.num_actions, settings.head_units, settings.layer_norm))
+        if spec.action_sizes:
+            return MultiPolicyHead(features, spec.action_sizes)
         return PolicyHead(features, spec.num_actions)
 
     @classmethod

@@ -49,7 +49,7 @@ class OffPolicyActorCritic(OffPolicyAlgorithm):
     @property
     def is_warming_up(self) -> bool:
         """The run's first steps are random, since an untrained actor would hardly move."""
-        return self.training and self.step < self.settings.min_replay_size
+        return self.training and self.global_step < self.settings.min_replay_size
 
     def random_actions(self) -> np.ndarray:
         return self.rng.uniform(-1, 1, (self.num_envs, self.network.head.action_size)).astype(np.float32)

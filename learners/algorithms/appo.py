@@ -28,7 +28,7 @@ class APPO(A3C):
         epochs: Count = 2
         """Passes over each rollout."""
         minibatches: Count = 4
-        """Updates in each pass. With `lstm`, each has some environments' whole rollouts."""
+        """Updates in each pass. With `lstm`, each has whole rollouts, so there is at most one for each environment."""
         normalise_advantages: bool = True
         """Standardise each rollout's advantages."""
         clip_range: Positive = 0.2
@@ -36,8 +36,6 @@ class APPO(A3C):
 
         def check(self, config: Any) -> None:
             super().check(config)
-            if self.lstm and self.minibatches > config.envs_per_learner:
-                raise ValueError(f"minibatches: with lstm, is more than envs_per_learner ({config.envs_per_learner})")
             if self.minibatches > (steps := self.async_update_step * config.envs_per_learner):
                 raise ValueError(f"minibatches: is more than the {steps} steps in a rollout")
 
@@ -70,7 +68,7 @@ class APPO(A3C):
         """One epoch: which steps each minibatch has, and the present weights' outputs for them."""
         states, count = rollout.states[:-1], self.settings.minibatches
         if self.settings.lstm:
-            for envs in np.array_split(self.rng.permutation(self.num_envs), count):
+            for envs in np.array_split(self.rng.permutation(self.num_envs), min(count, self.num_envs)):
                 outputs = self.network.unroll(states[:, envs], rollout.dones[:, envs], self.network.initial_state[envs])
                 yield (slice(None), envs), outputs
         else:

@@ -1,7 +1,7 @@
 """What an algorithm is. The shipped ones and plug-ins keep the same contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from learners.exploration import Exploration
 from learners.meter import Meter
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
-from networks.heads import Head
+from networks.heads import Head, Outputs, RecurrentHead
 from networks.local import LocalNetwork
 from networks.network import MAIN, Network
 from networks.settings import Configurable, Defaults
@@ -26,6 +26,12 @@ LoadWeights = Callable[[str], Mapping[str, Tensor]]  # from a run folder or chec
 class Loss(NamedTuple):
     elementwise: Tensor  # a number for each step
     group: str = MAIN  # the parameters that learn from it; see `Algorithm.groups`
+
+
+def yielded(losses: Iterable[Tensor | Loss]) -> Iterable[Tensor | Loss]:
+    if losses is None or isinstance(losses, Tensor | Loss):  # each of its rows would pass for a loss
+        raise TypeError("losses and update should yield their losses, and not return one")
+    return losses
 
 
 class Algorithm(Configurable, ABC):
@@ -41,11 +47,11 @@ class Algorithm(Configurable, ABC):
         envs_per_learner=16,
     )
     ignores: ClassVar[Collection[str]] = ()  # keys that it inherits and has no use for
-    action_spaces: ClassVar[tuple[Literal["discrete", "continuous"], ...]] = ("discrete",)
+    action_spaces: ClassVar[tuple[Literal["discrete", "multi_discrete", "continuous"], ...]] = ("discrete",)
     groups: ClassVar[Mapping[str, str]] = {}  # as in {"head.actor": "actor"}: parts that a `Loss` of their own trains
     compiled: ClassVar[bool] = True  # false leaves every layer to torch, as second derivatives need
 
-    # Two shorthands, which `borrowing.py` fills in: a shipped algorithm's head and defaults, and some of its keys.
+    # Two shorthands, which `shorthands.py` fills in: a shipped algorithm's head and defaults, and some of its keys.
     head: ClassVar[str | None] = None
     keys: ClassVar[Collection[str]] = frozenset()
 
@@ -65,8 +71,12 @@ class Algorithm(Configurable, ABC):
         head = cls.make_head(settings, features, spec)
         if not (isinstance(head, Head) and hasattr(head, "policy")):
             raise ValueError("make_head should return an async_rl.Head that has a policy")
+        if not isinstance(head, RecurrentHead) and not isinstance(head(torch.zeros(2, features)), Outputs):
+            raise ValueError("its head should return async_rl.Outputs(logits, values)")
         lstm = cls.make_lstm(settings, features)
-        return Network(torso, lstm, head, cls.make_auxiliary(settings, features, spec), cls.groups, cls.compiled)
+        return Network(
+            torso, lstm, head, cls.make_auxiliary(settings, features, spec), cls.groups, cls.compiled, spec.mask_size
+        )
 
     @classmethod
     def make_lstm(cls, settings: Any, features: int) -> nn.LSTMCell | None:
@@ -84,6 +94,7 @@ class Algorithm(Configurable, ABC):
         self.shared, self.settings, self.exploration, self.meter, self.rng = shared, settings, exploration, meter, rng
         self.num_envs, self.training = len(exploration.handlers), shared.is_trainable
         self.network = LocalNetwork(shared, self.num_envs, rng=rng if self.training else None, device=settings.device)
+        self.global_step, self.has_recorded = 0, False  # the steps of all learners, when the rollout began
         self.setup()
 
     def setup(self) -> None:
@@ -98,6 +109,10 @@ class Algorithm(Configurable, ABC):
 
     # Acting.
 
+    def begin_rollout(self, step: int) -> None:
+        self.global_step = step
+        self.prepare(step)
+
     def prepare(self, step: int) -> None:
         """Called before each rollout, with the global counter."""
 
@@ -108,7 +123,7 @@ class Algorithm(Configurable, ABC):
     def choose(self, logits: Tensor) -> np.ndarray:
         policy = self.network.head.policy(logits)
         actions = policy.mode() if self.exploration.greedy else policy.sample(self.rng)
-        return self.exploration.explore(actions.numpy())
+        return self.exploration.explore(actions.numpy(), logits if self.network.module.mask_size else None)
 
     def reset_state(self, environment: int) -> None:
         """Called between one environment's episodes."""
@@ -117,7 +132,8 @@ class Algorithm(Configurable, ABC):
     # Learning.
 
     def record(self, rollout: Rollout, t: int, step: Step) -> None:
-        """Called when step t is in the rollout."""
+        """Called when step t is in the rollout. An override calls this too."""
+        self.has_recorded = True
         if step.final_states is not None and any(episode.truncated for episode in step.finished):
             truncated = torch.from_numpy(step.done & ~step.terminal)
             with torch.no_grad():

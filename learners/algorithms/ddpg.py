@@ -71,7 +71,7 @@ class DDPG(OffPolicyActorCritic):
     def update_actor(self, features: Tensor) -> Iterator[Loss]:
         actions = Deterministic(self.network.head.actor(features)).mode()
         yield Loss(-self.network.head.q(features, actions, critics=1)[0], "actor")
-        self.target.update(self.step)
+        self.target.update(self.global_step)
 
     def bootstrap(self, states: np.ndarray) -> Tensor:
         features = self.target.network.features(states)

@@ -20,9 +20,9 @@ from networks.field_types import ANY_CASE, Fraction, Real, Whole
 from networks.heads import CategoricalHead, Head, QHead
 from networks.network import Network
 from networks.noisy import make_noisy
-from networks.settings import Defaults, Fixed, Needs, OnlyFor, Unless
+from networks.settings import Defaults, Fixed, Needs, OnlyFor, Unless, Unused
 
-_LEAST_ERROR = 1e-4  # so that every step can still be drawn
+_PRIORITY_EPSILON = 1e-4  # so that every step can still be drawn
 
 
 def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -46,7 +46,9 @@ class DQN(OffPolicyAlgorithm):
         """The returns `[low, high]` that the bins or C51's atoms cover. Q values cannot leave it."""
         noisy: Annotated[bool, Fixed] = False
         """Explore by learned noise in the dense layers. This makes the default of `random_policy` false."""
-        max_row_shift: Annotated[Whole, OnlyFor("images")] = 0
+        max_row_shift: Annotated[
+            Whole, OnlyFor("images"), Unused(lambda _, kind: "parts" in kind, "on an image among other parts")
+        ] = 0
         """Move each replayed state up or down by up to this many rows. It suits images with a plain background."""
         prioritised_replay: bool = False
         """Replay steps with large TD errors more often."""
@@ -91,7 +93,7 @@ class DQN(OffPolicyAlgorithm):
         return network
 
     def update(self, batch: Batch) -> Iterator[Tensor | Loss]:
-        self.target.update(self.step)
+        self.target.update(self.global_step)
         with torch.no_grad():
             targets = self.td_targets(batch)
         if most := self.settings.max_row_shift:
@@ -99,10 +101,12 @@ class DQN(OffPolicyAlgorithm):
             batch = batch._replace(states=shifted_rows(batch.states, shifts))
         loss, errors = self.td_loss(batch, targets)
         if self.settings.prioritised_replay:
-            priorities = (errors.detach().abs().numpy() + _LEAST_ERROR) ** self.settings.priority_exponent
+            priorities = (errors.detach().abs().numpy() + _PRIORITY_EPSILON) ** self.settings.priority_exponent
             self.replay.prioritise(batch.slots, priorities)
             # w = (N P)^−β, over the largest in the batch
-            loss = loss * (batch.priorities.min() / batch.priorities) ** self.settings.importance_exponent_at(self.step)
+            loss = loss * (batch.priorities.min() / batch.priorities) ** self.settings.importance_exponent_at(
+                self.global_step
+            )
         yield loss
 
     def bootstrap(self, states: np.ndarray) -> Tensor:

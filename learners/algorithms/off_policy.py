@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from learners.algorithms.base import Algorithm, Loss
+from learners.algorithms.base import Algorithm, Loss, yielded
 from learners.algorithms.target import TargetNetwork
 from learners.env_runner import Step
 from learners.replay import Batch, ReplayBuffer
@@ -46,15 +46,11 @@ class OffPolicyAlgorithm(Algorithm):
             return self.min_replay_size
 
     replay: ReplayBuffer
-    step = 0  # the global counter
     _own_steps, _updates_due = 0, 0.0
 
     @cached_property
     def target(self) -> TargetNetwork:
         return TargetNetwork(self)
-
-    def prepare(self, step: int) -> None:
-        self.step = step
 
     def act(self, rollout: Rollout, t: int) -> np.ndarray:
         return self.choose(self.network.act(rollout.states[t]).logits)
@@ -70,18 +66,20 @@ class OffPolicyAlgorithm(Algorithm):
         self.replay.add(actions, rollout.rewards[t].numpy(), self.settings.discount * ~step.terminal, reached, extras)
         if step.finished:
             self.replay.start_episodes(step.done, frames)
-        self._own_steps += len(actions)
+        self._own_steps, self.has_recorded = self._own_steps + len(actions), True
 
     def losses(self, rollout: Rollout) -> Iterator[Tensor | Loss]:
+        if not self._own_steps:
+            raise TypeError("nothing is in replay: an override of record must call super().record")
         if self._own_steps * self.shared.num_learners >= self.settings.min_replay_size:
             self._updates_due += self.settings.updates_per_step * rollout.rewards.numel()
         while self._updates_due >= 1:
             self._updates_due -= 1
-            yield from self.update(self.replay.sample(self.settings.batch_size))
+            yield from yielded(self.update(self.replay.sample(self.settings.batch_size)))
 
     @abstractmethod
     def update(self, batch: Batch) -> Iterator[Tensor | Loss]:
-        """The losses of one update."""
+        """The losses of one update. It calls `self.target.update(self.global_step)` once."""
 
     def td_targets(self, batch: Batch) -> Tensor:
         return one_step_returns(batch.rewards, batch.discounts, self.bootstrap(batch.next_states))

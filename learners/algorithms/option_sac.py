@@ -63,13 +63,15 @@ class OptionSAC(SAC):
 
         options: Annotated[Count, Fixed] = 5
         """Regimes in the switching model. Each has an actor."""
-        switching_steps: Annotated[Count, Unless("switching_model")] = 1000
+        switching_steps: Annotated[Count, Fixed, Unless("switching_model")] = 1000
         """Random steps that the switching model is fitted to. They precede the learners', and are not counted."""
-        switching_model: str | None = None
+        switching_model: Annotated[str | None, Fixed] = None
         """A run or checkpoint to take the switching model from, in place of fitting one."""
 
         def check(self, config: Any) -> None:
             super().check(config)
+            if self.switching_model and config.warm_start:
+                raise ValueError("switching_model: warm_start brings the model that its actors were trained with")
             if config.network != "flat" or config.normalise_observations:
                 raise ValueError("network: option_sac models vectors as they are; it needs flat, and no normalising")
 

@@ -48,8 +48,9 @@ class AsyncQLearning(Algorithm):
     def target(self) -> TargetNetwork:
         return TargetNetwork(self)
 
-    def prepare(self, step: int) -> None:
+    def begin_rollout(self, step: int) -> None:
         self.target.update(step)
+        super().begin_rollout(step)
 
     def losses(self, rollout: Rollout) -> Iterator[Tensor | Loss]:
         q = self.network.unroll(rollout.states[:-1], rollout.dones).q_values

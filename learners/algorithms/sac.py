@@ -45,7 +45,7 @@ class SAC(OffPolicyActorCritic):
 
         target_entropy = -head.action_size if self.settings.target_entropy is None else self.settings.target_entropy
         yield Loss(temperature_loss(head.log_temperature, log_probs, target_entropy), "temperature")
-        self.target.update(self.step)
+        self.target.update(self.global_step)
 
     def td_targets(self, batch: Batch) -> Tensor:
         policy = self.policy(self.network.features(batch.next_states), batch.next_extras)

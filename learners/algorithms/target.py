@@ -37,13 +37,16 @@ class TargetNetwork:
         self._shared, self._settings, self._online = algorithm.shared, algorithm.settings, algorithm.network
         if not hasattr(self._settings, "target_tau"):
             raise TypeError("an algorithm with a target network needs Settings that derive from TargetNetwork.Settings")
-        self.network, self._copies_seen = self._online, self._shared.target_copies
+        self.network, self._copies_seen, self.is_ever_updated = self._online, self._shared.target_copies, False
         if self._settings.has_target_network and algorithm.training:
+            if "target" not in self._shared.arrays:
+                raise ValueError("the shared network has no target network; make it from this algorithm's config")
             rng, device = algorithm.rng, self._settings.device
             self.network = LocalNetwork(self._shared, algorithm.num_envs, "target", rng, device)
 
     def update(self, step: int) -> None:
         """Call this once for each update, with the global counter."""
+        self.is_ever_updated = True
         if self.network is self._online:
             return
         if self._settings.target_tau:
@@ -64,5 +67,6 @@ class TargetNetwork:
         """The same for a DistributionalHead: [batch, size]."""
         distributions = self.network.head.distributions(self.network.features(states))
         q = self._online(states).q_values if double_q else self.network.head.q_values(distributions)
+        q = self.network.module.masked_logits(q, torch.from_numpy(states))
         best: Tensor = distributions[torch.arange(len(states)), q.argmax(-1)]
         return best

@@ -89,8 +89,9 @@ def _centre(
             frame, copy, image = frames[sample, channel], seen[row, channel], images[row, channel * pixels :]
             for pixel in range(pixels):
                 copy[pixel] = frame[pixel]
+            plane = background[channel * pixels % len(background) :]
             for pixel in range(pixels):
-                image[pixel] = (np.float32(frame[pixel]) - background[pixel]) * scale
+                image[pixel] = (np.float32(frame[pixel]) - plane[pixel]) * scale
             if follows:
                 before, differs = seen[row - batch, channel], changed[row]
                 for pixel in range(pixels):

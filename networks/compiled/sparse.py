@@ -56,16 +56,17 @@ def _cell(cells: np.ndarray, listed: np.ndarray, i: int) -> tuple[np.int64, ...]
 def _list_foreground(frames: np.ndarray, background: tuple[Any, ...], listed: np.ndarray, values: np.ndarray) -> int:
     """`(frames - background) * scale`, for one state. Returns the number of cells."""
     (levels, shades, fractional, covered, scale), (channels, pixels), count = background, frames.shape, 0
+    step = pixels * (len(levels) > pixels)  # to the next channel's background, unless they all have one
     for word in range(len(covered)):
         start, mask = min(word * WORD, pixels - WORD), fractional[word]  # the last word overlaps the one before
         for channel in range(channels):
-            mask |= unequal_mask(frames, channel * pixels + start, shades, start)
+            mask |= unequal_mask(frames, channel * pixels + start, shades, channel * step + start)
         mask &= covered[word]
         while mask:
             pixel = start + lowest_bit(mask)
             for channel in range(channels):
                 level = np.float32(get(frames, channel * pixels + pixel))
-                put(values, count * WIDTH + channel, (level - get(levels, pixel)) * scale)
+                put(values, count * WIDTH + channel, (level - get(levels, channel * step + pixel)) * scale)
             put(listed, 2 * count, pixel)
             put(listed, 2 * count + 1, (1 << channels) - 1)
             count, mask = count + 1, mask & (mask - 1)
@@ -196,7 +197,9 @@ class SparseConvolutions(CompiledConvolutions):
     def suits(convolutions: Convolutions) -> bool:
         layers, background = convolutions.conv_layers, convolutions.background
         fits = all(layer.bias is None and layer.kernel_size[0] == 2 * layer.stride[0] for layer in layers)
-        return fits and convolutions.shape[0] <= WIDTH and background.numel() >= WORD and bool(background.any())
+        return (
+            fits and convolutions.shape[0] <= WIDTH and background.shape[-2:].numel() >= WORD and bool(background.any())
+        )
 
     def __init__(self, convolutions: Convolutions, flat: FlatParameters) -> None:
         places, end = np.zeros((*convolutions.shape[1:], 1), np.int64), 0
@@ -228,9 +231,10 @@ class SparseConvolutions(CompiledConvolutions):
             flat.weights,
         )
         self._sums, self._d_sums, self._size = aligned_zeros(end), aligned_zeros(end), places.size * WIDTH
-        levels = convolutions.background.numpy().ravel()
+        background = convolutions.background
+        levels = (background.expand(convolutions.state_shape) if background.ndim > 2 else background).flatten().numpy()
         shades = levels.clip(0, 255).astype(np.uint8)
-        masks = (_as_words(shades != levels), _as_words(covered_pixels))
+        masks = (_as_words((shades != levels).reshape(-1, len(covered_pixels)).any(0)), _as_words(covered_pixels))
         self._background = (levels, shades, *masks, np.float32(convolutions.scale))
 
     def new_tape(self, rows: int) -> Tape:

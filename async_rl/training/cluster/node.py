@@ -42,7 +42,7 @@ def run_node(name: str, learners: list[int], node: NodeSpec, parameters: Any) ->
     config = node.config
     try:
         check_resources(config, node.spec, len(learners))
-        plugins.import_sources(config.env, config.network, config.algorithm)
+        plugins.import_sources(*config.plugin_names())
         module, state = pickle.loads(node.network)
         network, run_state = share(config, module), RunState(config.num_learners, node.steps, config.total_steps)
         network.load_state_dict(state)

@@ -1,0 +1,87 @@
+"""Makes one Gymnasium environment, with the user's arguments and wrappers."""
+
+import re
+import warnings
+from copy import deepcopy
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from async_rl import plugins
+from async_rl.environments.names import gymnasium_spec
+from async_rl.environments.settings import GymSettings, wrapper_entries
+from async_rl.errors import BadInput, about_key
+
+Env = gymnasium.Env[Any, Any]
+
+
+def reward_as_number(reward: Any) -> float:
+    if type(reward) is float:
+        return reward
+    if np.size(reward) != 1 or np.asarray(reward).dtype.kind not in "biuf":
+        raise BadInput(f"its reward should be one number, and is {reward!r}")
+    return float(np.asarray(reward).item())
+
+
+class FrameSkip(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, frames: int) -> None:
+        super().__init__(env)
+        self._frames = frames
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        total = 0.0
+        for _ in range(self._frames):
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            total += reward_as_number(reward)
+            if terminated or truncated:
+                break
+        return observation, total, terminated, truncated, info
+
+
+class Recipe:
+    """It looks everything up once, so a copy works in a process where the environment was never registered."""
+
+    def __init__(self, settings: GymSettings) -> None:
+        self.settings, self._registration = settings, gymnasium_spec(settings.env)
+        with about_key("wrappers"):
+            self._wrappers = [(plugins.load(name), keywords) for name, keywords in wrapper_entries(settings.wrappers)]
+
+    def make(self, render: bool = False) -> Env:
+        """If it is to `render` but takes no `render_mode`, it is made without."""
+        env = self.make_unskipped(render)
+        if self.settings.skip_frame > 1:
+            env = FrameSkip(env, self.settings.skip_frame)
+        steps = self.settings.max_episode_steps
+        return gymnasium.wrappers.TimeLimit(env, steps) if steps else env
+
+    def make_unskipped(self, render: bool = False) -> Env:
+        keywords = {"disable_env_checker": True, **deepcopy(self.settings.env_kwargs)}  # `checks.py` has had its turn
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*not in the possible render_modes")
+                mode: dict[str, Any] = {"render_mode": "rgb_array"} if render or self.settings.pixels else {}
+                env = gymnasium.make(self._registration, **keywords | mode)
+        except TypeError as error:
+            if self.settings.pixels or not (render and re.search("argument 'render_mode'|takes no arg", str(error))):
+                raise
+            env = gymnasium.make(self._registration, **keywords)
+        for wrapper, arguments in self._wrappers:
+            with about_key(f"wrappers: {getattr(wrapper, '__name__', wrapper)}"):
+                env = wrapper(env, **_with_tuples(arguments))
+                if not isinstance(env, gymnasium.Env):
+                    raise BadInput(f"should return a gymnasium.Env, and gave {type(env).__name__}")
+        return env
+
+
+def _with_tuples(arguments: dict[str, Any]) -> dict[str, Any]:
+    """YAML has only lists, and Gymnasium's wrappers insist that a shape is a tuple."""
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in deepcopy(arguments).items()}
+
+
+def is_frame_stack(env: Env) -> bool:
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, gymnasium.wrappers.FrameStackObservation):
+            return True
+        env = env.env
+    return False
