@@ -1,5 +1,7 @@
+import csv
 import shutil
 import sys
+import tracemalloc
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -9,6 +11,7 @@ from helpers import rows, toy, train
 
 import async_rl
 from async_rl.cli import run_command
+from async_rl.errors import BadInput
 from async_rl.storage.recordings import load_episode
 from async_rl.visualization import rendering
 from async_rl.visualization.curves import Run, grouped
@@ -68,3 +71,63 @@ def test_a_name_stays_text_in_a_plot():
 def test_an_unknown_metric_gets_its_nearest_match(matching_run, capsys):
     assert run_command(["plot", str(matching_run), "--metric", "entropie"]) == 2
     assert "did you mean entropy" in capsys.readouterr().err
+
+
+def test_plot_takes_a_sweeps_folder_and_tensorboards_own_tags(matching_run):
+    for name in ("_first", "second"):
+        shutil.copytree(matching_run, f"sweep/{name}")
+        Path(f"sweep/{name}/config_name.txt").write_text(f"{name}\n")
+    assert run_command(["plot", "sweep", "--metric", "learning/entropy", "--out", "a.svg"]) == 0
+    assert all(text in Path("a.svg").read_text() for text in ("_first", "second", "learning/entropy"))
+
+
+@pytest.mark.parametrize("out", ["a.pgf", "a.txt", "."])
+def test_a_format_that_cannot_be_written_gets_one_line(matching_run, capsys, out):
+    assert run_command(["plot", str(matching_run), "--out", out]) == 2
+    assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def saved_again(run, edit, **dialect):
+    shutil.copytree(run, "run")
+    table = list(csv.reader((run / "episodes.csv").read_text().splitlines()))
+    with Path("run/episodes.csv").open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file, **dialect).writerows(edit(table))
+    return Run("run")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        pytest.param(lambda table: [[number or "", *row] for number, row in enumerate(table)], id="index"),
+        pytest.param(lambda table: [["a, note", *row[::-1]] for row in table], id="columns"),
+        pytest.param(lambda table: [*table, [], ["99999", "9", "0", "1"]], id="torn"),
+    ],
+)
+def test_a_log_that_was_saved_again_gives_the_same_curve(matching_run, edit):
+    run = saved_again(matching_run, edit, quoting=csv.QUOTE_ALL)
+    np.testing.assert_equal(run.curve("score", by_time=True), Run(matching_run).curve("score", by_time=True))
+
+
+@pytest.mark.parametrize(
+    ("edit", "delimiter", "message"),
+    [
+        (list, ";", "with commas"),
+        (lambda table: [*table[:3], ["x"] * len(table[0])], ",", "line 4"),
+        (lambda table: [table[0], ["1"], *table[1:]], ",", "too few cells"),
+    ],
+)
+def test_a_log_that_cannot_be_read_says_why(matching_run, edit, delimiter, message):
+    with pytest.raises(BadInput, match=message):
+        saved_again(matching_run, edit, delimiter=delimiter)
+
+
+def test_a_long_log_takes_a_few_times_its_size_in_memory(matching_run):
+    shutil.copytree(matching_run, "run")
+    lines = (f"{step * 1000},{step / 8},0,21.0,200,,\n" for step in range(30_000))
+    size = Path("run/episodes.csv").write_text("step,seconds,learner,score,length,epsilon,floor\n" + "".join(lines))
+    tracemalloc.start()
+    try:
+        Run("run").curve("score", by_time=True)
+        assert tracemalloc.get_traced_memory()[1] < 5 * size
+    finally:
+        tracemalloc.stop()

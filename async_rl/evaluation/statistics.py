@@ -10,6 +10,7 @@ import numpy as np
 # Random and human scores on Atari-57 with up to 30 no-ops, as tabulated in DeepMind's dqn_zoo.
 _HUMAN_SCORES = Path(__file__).with_name("human_scores.csv")
 _RESAMPLES = 2000
+ATARI_5 = ("battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert")  # Aitchison et al. 2023
 
 
 def confidence_interval(scores: Sequence[float]) -> list[float] | None:

@@ -1,20 +1,33 @@
 """Draws learning curves."""
 
+import io
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from async_rl.errors import BadInput
-from async_rl.visualization.curves import Curve, Run, check_metrics, grouped
+from async_rl.storage.atomic import write_atomically
+from async_rl.visualization.curves import Curve, Run, check_metrics, grouped, run_folders
 
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # labels are the user's text
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _POINTS = 500
 
 
@@ -26,13 +39,18 @@ def plot(
     marks: Mapping[str, Mapping[str, float]] | None = None,
 ) -> None:
     """A panel for each environment and metric. `marks` has labelled scores to draw as lines, by environment."""
-    runs = [Run(path) for path in paths]
+    image_format = out.suffix[1:].lower()
+    if image_format == "pgf":
+        raise BadInput(f"--out: {out} would need LaTeX to draw it; write a .pdf, which LaTeX can include")
+    if image_format not in FigureCanvasBase.get_supported_filetypes():
+        raise BadInput(f"--out: {out} should end in .png, .svg, .pdf or another image format")
+    runs = [Run(path) for path in run_folders(paths)]
     check_metrics(runs, metrics)
     envs, groups = list(dict.fromkeys(run.config.env for run in runs)), grouped(runs)
     columns = len(envs) if len(metrics) > 1 else math.ceil(math.sqrt(len(envs)))
     rows = math.ceil(len(envs) * len(metrics) / columns)
-    with matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        figure = Figure(figsize=(max(8, 3.6 * columns), 1.2 + 3 * rows), layout="constrained")
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(max(8, 3.6 * columns), 1 + 3 * rows), layout="constrained")
         drawn = set()
         lines: dict[int, tuple[Line2D, str]] = {}
         for place, (metric, env) in enumerate(product(metrics, envs)):
@@ -41,7 +59,7 @@ def plot(
                 curves = [run.curve(metric, by_time) for run in group if run.config.env == env]
                 if curves := [curve for curve in curves if len(curve.x)]:
                     drawn.add(metric)
-                    line = _draw(axes, curves, f"C{number}")
+                    line = draw_runs(axes, curves, f"C{number}")
                     lines.setdefault(number, (line, label + (f" ({len(curves)} runs)" if len(curves) > 1 else "")))
             for label, score in (marks or {}).get(env, {}).items() if metric == "score" else ():
                 axes.axhline(score, color="grey", linewidth=0.8, linestyle="--")
@@ -49,11 +67,31 @@ def plot(
             _label(axes, env if place < len(envs) else "", metric if place % columns == 0 else "", by_time)
         if missing := [metric for metric in metrics if metric not in drawn]:
             raise BadInput(f"there is no {missing[0]} to plot yet")
-        figure.legend(*zip(*lines.values(), strict=True), loc="outside lower center", frameon=False)
-        if out.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-            raise BadInput(f"--out: {out} should end in .png, .svg, .pdf or another image format")
-        out.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(out, dpi=110)
+        add_legend(figure, list(lines.values()))
+        image = rendered(figure, image_format)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, image)
+
+
+def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]], columns: int = 1) -> None:
+    """Below the panels. The figure grows to make room for it."""
+    width = int(11 * figure.get_figwidth() / columns)
+    labels = [textwrap.fill(label, width, break_on_hyphens=False) for _, label in entries]
+    # The labels are set afterwards, since matplotlib before 3.10 hides those that start with an underscore.
+    blanks = ["-"] * len(labels)
+    legend = figure.legend(
+        [line for line, _ in entries], blanks, loc="outside lower center", frameon=False, ncols=columns
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+    lines = sum(label.count("\n") + 1 for label in labels)
+    figure.set_figheight(figure.get_figheight() + 0.21 * math.ceil(lines / columns))
+
+
+def rendered(figure: Figure, image_format: str) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=image_format, dpi=110)
+    return image.getvalue()
 
 
 def _label(axes: Axes, title: str, metric: str, by_time: bool) -> None:
@@ -66,7 +104,7 @@ def _label(axes: Axes, title: str, metric: str, by_time: bool) -> None:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def _draw(axes: Axes, curves: list[Curve], colour: str) -> Line2D:
+def draw_runs(axes: Axes, curves: list[Curve], colour: str) -> Line2D:
     """The mean with a band from the lowest run to the highest, as far as all runs go; then each run's own rest."""
     end = min(curve.x[-1] for curve in curves)
     x = np.linspace(min(end, max(curve.x[0] for curve in curves)), end, _POINTS)
@@ -74,5 +112,7 @@ def _draw(axes: Axes, curves: list[Curve], colour: str) -> Line2D:
     (mean,) = axes.plot(x, ys.mean(axis=0), color=colour, marker="o" if x[0] == end else None)
     axes.fill_between(x, ys.min(axis=0), ys.max(axis=0), color=colour, alpha=0.2, linewidth=0)
     for curve in curves:
-        axes.plot(curve.x[curve.x >= end], curve.y[curve.x >= end], color=colour, linewidth=0.6, alpha=0.6)
+        first = min(int(np.searchsorted(curve.x, end)), len(curve.x) - 1)
+        rest = np.unique(np.linspace(first, len(curve.x) - 1, _POINTS).astype(int))
+        axes.plot(curve.x[rest], curve.y[rest], color=colour, linewidth=0.6, alpha=0.6)
     return mean
