@@ -1,4 +1,4 @@
-from async_rl.cli import main
+from async_rl.main import main
 
 if __name__ == "__main__":
     main()

@@ -10,6 +10,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `__getat
     from async_rl.config.resolve import load_config as load_config
     from async_rl.errors import BadInput as BadInput
     from async_rl.errors import RunFailed as RunFailed
+    from async_rl.errors import StopTraining as StopTraining
     from async_rl.evaluation.agent import load as load
     from async_rl.training.first_weights import make_network as make_network
     from learners.action_handler import ActionHandler as ActionHandler
@@ -69,12 +70,14 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `__getat
     from networks.settings import Fixed as Fixed
     from networks.settings import Needs as Needs
 
+__version__ = "0.2.0"
+
 # Imported on first use, so that the command line can catch Ctrl-C and show its help before torch has loaded.
 _EXPORTS = {
     "async_rl.api": "train resume",
     "async_rl.building": "make_environment",
     "async_rl.config.resolve": "load_config",
-    "async_rl.errors": "BadInput RunFailed",
+    "async_rl.errors": "BadInput RunFailed StopTraining",
     "async_rl.evaluation.agent": "load",
     "async_rl.training.first_weights": "make_network",
     "learners.action_handler": "ActionHandler ActionPolicy",

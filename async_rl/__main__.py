@@ -1,3 +1,3 @@
-from async_rl.cli import main
+from async_rl.main import main
 
 main()

@@ -1,21 +1,22 @@
 """The command line. Commands import what they need late, so that help and Ctrl-C need not wait for torch."""
 
 import json
-import os
 import shlex
 import sys
-import threading
 import time
 import warnings
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from async_rl import processes
+from async_rl import __version__, processes
+from async_rl.config import listing
 from async_rl.config.files import find_config, read_overrides
 from async_rl.errors import BadInput, RunFailed, nearest
+from async_rl.paths import user_path
 from async_rl.training.interrupts import INTERRUPTED, Interrupts
 
 if TYPE_CHECKING:
@@ -39,14 +40,34 @@ Episodes = Annotated[int, typer.Option(min=1, help="Episodes to play.")]
 Greedy = Annotated[bool, typer.Option("--greedy", help="Always take the best action; do not sample.")]
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"async-rl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
-def train(config: ConfigName, overrides: Overrides = None) -> None:
+def train(
+    config: ConfigName,
+    overrides: Overrides = None,
+    go_on: Annotated[bool, typer.Option("--resume", help="Go on with the run in run_dir, if there is one.")] = False,
+) -> None:
     """Train an agent."""
     values, launch = read_overrides(overrides or []), _begin_launch()
     from async_rl.config.resolve import load_config
-    from async_rl.training.runs import start_run
+    from async_rl.training.runs import start_or_resume_run, start_run
 
-    _exit_if_interrupted(start_run(load_config(config, **values), launch))
+    summary = start_or_resume_run(config, values, launch) if go_on else start_run(load_config(config, **values), launch)
+    _exit_if_interrupted(summary)
 
 
 @app.command()
@@ -69,13 +90,24 @@ def evaluate(
     record: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep every episode there, as .npz.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Score an agent."""
+    """Score an agent; or several, or all in a sweep's folder."""
     from async_rl.evaluation import scoring
     from async_rl.evaluation.player import load_for_play
+    from async_rl.storage.run_folder import run_folders
 
-    checkpoint = load_for_play(run, read_overrides(overrides or []))
-    report = scoring.evaluate(checkpoint, episodes, protocol=protocol, greedy=greedy, workers=workers, record=record)
-    print(json.dumps(report) if as_json else scoring.describe(report))
+    more = [word for word in overrides or [] if Path(word).exists()]  # a sweep's runs have = in their names
+    values, runs = read_overrides(word for word in overrides or [] if word not in more), run_folders([run, *more])
+    is_alone = runs == [user_path(run)]
+    for number, each in enumerate(runs, 1):
+        folder = record if is_alone or not record else record / f"{number}_{each.name}"
+        checkpoint = load_for_play(each, values)
+        scores = scoring.evaluate(
+            checkpoint, episodes, protocol=protocol, greedy=greedy, workers=workers, record=folder
+        )
+        if as_json:
+            print(json.dumps(scores if is_alone else {"run": str(each), **scores}), flush=True)
+        else:
+            print(scoring.describe(scores) if is_alone else f"{each}\n{scoring.describe(scores)}\n", flush=True)
 
 
 @app.command()
@@ -96,7 +128,8 @@ def watch(
 
     scores: list[float] = []
     if run.endswith(".npz"):
-        images = rendering.replayed(*load_episode(Path(run)))
+        config, episode = load_episode(Path(run))
+        images = rendering.replayed(config, episode, read_overrides(overrides or []))
     else:
         images = rendering.played(load_for_play(run, read_overrides(overrides or [])), episodes, greedy, scores)
     if video:
@@ -110,7 +143,7 @@ def watch(
 
 @app.command()
 def plot(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run folders.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run folders, or a sweep's.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")] = Path("curves.png"),
     by_time: Annotated[bool, typer.Option("--time", help="Against seconds, not steps.")] = False,
     metric: Annotated[list[str] | None, typer.Option(help="Add a panel: epsilon, entropy, loss, ...")] = None,
@@ -153,7 +186,7 @@ def tune(
 
 @app.command()
 def sweep(
-    config: ConfigName,
+    config: Annotated[str, typer.Argument(metavar="CONFIG[,CONFIG]", help="A config, or several to compare.")],
     values: Annotated[
         list[str] | None,
         typer.Argument(
@@ -171,8 +204,38 @@ def sweep(
 
     sweep(config, values or [], draws, ray, launch.interrupts, plain_console().print)
     if launch.interrupts.requested:
-        print("Saved. The same command goes on from here.")
+        plain_console().print("Saved. The same command goes on from here.")
         raise typer.Exit(INTERRUPTED)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[str], typer.Argument(metavar="FOLDER...", help="Runs or sweeps.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the tables and figures.")] = Path("report"),
+    baselines: Annotated[Path | None, typer.Option(metavar="FILE", help="Published scores, as CSV.")] = None,
+    episodes: Annotated[int | None, typer.Option(min=1, help="Score each last checkpoint by so many episodes.")] = None,
+    protocol: Annotated[str, typer.Option(help="For those episodes: training, noops or sticky.")] = "training",
+    by_time: Annotated[bool, typer.Option("--time", help="Curves against seconds, not frames.")] = False,
+) -> None:
+    """Make a paper's tables and figures, with intervals."""
+    from async_rl.reporting.report import report
+
+    print(report(folders, out, baselines=baselines, episodes=episodes, protocol=protocol, by_time=by_time))
+
+
+@app.command()
+def configs() -> None:
+    """List the shipped configs."""
+    print(*listing.configs(), sep="\n")
+
+
+@app.command()
+def keys(
+    algorithm: Annotated[str, typer.Argument(metavar="ALGORITHM", help="Such as dqn, or a plug-in.")] = "a3c",
+    env: Annotated[str | None, typer.Option(help="Show the defaults for this environment.")] = None,
+) -> None:
+    """List an algorithm's config keys, with their defaults."""
+    print(*listing.keys(algorithm, env), sep="\n")
 
 
 def _begin_launch() -> "Launch":
@@ -188,13 +251,17 @@ def _begin_launch() -> "Launch":
 def _exit_if_interrupted(summary: dict[str, Any]) -> None:
     if summary["status"] == "interrupted":
         program = f"python {sys.argv[0]}" if sys.argv[0].endswith("run.py") else "async-rl"
-        print(f"Saved. To go on: {program} resume {shlex.quote(summary['run_dir'])}")
+        from async_rl.training.display import plain_console
+
+        plain_console().print(f"Saved. To go on: {program} resume {shlex.quote(summary['run_dir'])}")
         raise typer.Exit(INTERRUPTED)
 
 
 def _with_command(arguments: list[str]) -> list[str]:
     """Puts `train` before a config that stands alone."""
     commands = [command.name or getattr(command.callback, "__name__", "") for command in app.registered_commands]
+    if arguments[:1] == ["--resume"]:
+        return ["train", *arguments]
     if not arguments or arguments[0] in commands or arguments[0].startswith("-"):
         return arguments
     try:
@@ -205,28 +272,23 @@ def _with_command(arguments: list[str]) -> list[str]:
     return ["train", *arguments]
 
 
+def _complain(line: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        print(line, file=sys.stderr)
+
+
 def run_command(arguments: list[str]) -> int:
     """Runs a command line, and returns its exit status."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
             app(_with_command(arguments))
     except (BadInput, RunFailed) as error:
-        print(f"error: {error}", file=sys.stderr)
+        _complain(f"error: {error}")
         return BAD_INPUT if isinstance(error, BadInput) else FAILED
     except OSError as error:  # an output file that cannot be written
-        print(f"error: {error}", file=sys.stderr)
+        _complain(f"error: {error}")
         return BAD_INPUT
     except SystemExit as exit_:
         return int(exit_.code or 0)
     return 0
-
-
-def main() -> None:
-    # Before torch and NumPy load: a learner uses one core, and idle thread pools would spin on the others.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    status = run_command(sys.argv[1:])
-    if any(thread.name == "async-rl learner" for thread in threading.enumerate()):
-        sys.stdout.flush()
-        os._exit(status)  # a stuck learner thread could crash the interpreter's shutdown
-    sys.exit(status)

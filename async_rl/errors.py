@@ -1,4 +1,4 @@
-"""The two ways in which a command fails, and help with wording them."""
+"""The ways in which a command ends early, and help with wording them."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +11,10 @@ class BadInput(ValueError):
 
 class RunFailed(RuntimeError):
     """Training broke off. The last good checkpoint is untouched. Exit status 1."""
+
+
+class StopTraining(Exception):
+    """Raised by a callback, it ends the run cleanly: all is saved, and the status is `stopped`."""
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,17 +16,25 @@ from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
+from async_rl.training.interrupts import STOP_SIGNALS
+
 # A fork server imports torch once for all learners, and has never used the threads that make a plain fork hang.
 START_METHOD = "forkserver" if sys.platform == "linux" else "spawn"
-_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+_SERVER = forkserver.ForkServer()  # our own: multiprocessing's belongs to the user's script
+_LONGEST_TMPDIR = 70  # for the server's socket, whose whole path may have 107 bytes
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def _start_method() -> str:
+    return START_METHOD if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TMPDIR else "spawn"
 
 
 def warm_up() -> None:
     """Lets the fork server do its imports while the launcher does its own."""
-    if START_METHOD == "forkserver":
-        forkserver.set_forkserver_preload(["async_rl.training.job"])
+    if _start_method() == "forkserver":
+        _SERVER.set_forkserver_preload(["async_rl.training.job"])
         with _inheritance():
-            forkserver.ensure_running()
+            _SERVER.ensure_running()
 
 
 class Child:
@@ -33,9 +42,9 @@ class Child:
 
     def __init__(self, target: Callable[..., object], *args: Any) -> None:
         warm_up()
-        context: Any = multiprocessing.get_context(START_METHOD)
+        context: Any = multiprocessing.get_context(_start_method())
         self.connection, childs_end = multiprocessing.Pipe()
-        self._process: BaseProcess = context.Process(target=_enter, args=(target, args, childs_end))
+        self._process: BaseProcess = context.Process(target=_enter, args=(target, args, dict(os.environ), childs_end))
         with closing(childs_end), _inheritance():
             self._process.start()
 
@@ -53,9 +62,14 @@ class Child:
     close = end
 
 
-def _enter(target: Callable[..., object], args: tuple[Any, ...], parent: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+def _enter(
+    target: Callable[..., object], args: tuple[Any, ...], environment: dict[str, str], parent: Connection
+) -> None:
+    for each in STOP_SIGNALS:  # they go to the whole process group, and only the launcher should answer them
+        signal.signal(each, lambda *_: None)  # not SIG_IGN, which an environment's own processes would inherit
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    os.environ.clear()  # the fork server's may be long out of date
+    os.environ.update(environment | _ONE_THREAD)
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     target(*args, parent)
 
@@ -70,20 +84,22 @@ def _die_with(parent: Connection) -> None:
 @contextmanager
 def _inheritance() -> Iterator[None]:
     """Sets up, for a moment, what a new process takes over from this one."""
-    resource_tracker.ensure_running()  # first, because starting it unblocks the signals
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    resource_tracker.ensure_running()
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # again, because starting that unblocks two
     path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {
         "PYTHONPATH": os.pathsep.join(path),
         "PYTHONSAFEPATH": "1",  # or a networks.py in the working folder would hide our package
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
+        **_ONE_THREAD,
     }
-    # Ctrl-C goes to the whole process group, and only the launcher should answer it.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     # Otherwise the new process would run the user's script again.
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
-        with patch.dict(os.environ, environment):
+        with (
+            patch.dict(os.environ, environment),
+            patch.object(forkserver, "connect_to_new_process", _SERVER.connect_to_new_process),
+        ):
             yield
     finally:
         sys.modules["__main__"] = main

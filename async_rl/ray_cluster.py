@@ -36,8 +36,8 @@ def connect(address: str | None) -> list[Node]:
             if address not in (None, "auto", "local"):
                 _knock(str(address))
             ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, ValueError) as error:
-            raise BadInput(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from error
+        except (OSError, RuntimeError, ValueError) as error:
+            raise BadInput(f"cannot join the Ray cluster at {address}: {' '.join(str(error).split())}") from error
         finally:
             if signal.getsignal(signal.SIGTERM) is not ours:  # Ray's handler would exit without saving
                 signal.signal(signal.SIGTERM, ours)

@@ -5,7 +5,6 @@ A step is one agent decision (4 frames), summed over all learners. Start-up is n
 
 import argparse
 import json
-import platform
 import statistics
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
+from async_rl.machine import cpu_name
 from benchmarks.emulation import bare_steps_per_second
 from benchmarks.peers.virtualenvs import peer_python
 from benchmarks.program import PROGRAM, ROOT
@@ -118,16 +118,6 @@ def markdown_table(rows: Sequence[Row], rates: dict[str, float]) -> str:
     alignments = ["---", "---", *["---:"] * (len(shown) - 2)]
     lines = [list(shown), alignments, *zip(*shown.values(), strict=True)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
-def cpu_name() -> str:
-    if sys.platform == "darwin":
-        return output_of(["sysctl", "-n", "machdep.cpu.brand_string"]).strip()
-    if sys.platform == "linux":
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
 
 
 def parse_options(row_names: list[str]) -> argparse.Namespace:

@@ -10,7 +10,7 @@ from torch import Tensor
 from learners.action_handler import ActionHandler
 from networks.field_types import ANY_CASE, Count, Fraction
 from networks.policies import ILLEGAL
-from networks.settings import OnlyFor, Settings, Unused
+from networks.settings import OnlyFor, Rule, Settings, Unused
 
 _EXPONENTIAL_FALL = 0.01  # how much slower epsilon falls at the end of its schedule than at the start
 _EPSILON = Unused(lambda values, _: not values["random_policy"], "on {algorithm} without random_policy")
@@ -19,7 +19,7 @@ _EPSILON = Unused(lambda values, _: not values["random_policy"], "on {algorithm}
 class ExplorationSettings(Settings):
     """ε-greedy exploration"""
 
-    random_policy: Annotated[bool, OnlyFor("discrete")] = False
+    random_policy: Annotated[bool, OnlyFor("discrete"), Rule] = False
     """Explore ε-greedily, through an ActionHandler for each environment, or act by the network alone."""
     epsilon_annealing_start: Annotated[Fraction, _EPSILON] = 1
     """Epsilon at step 0."""

@@ -33,6 +33,11 @@ class Meter:
         for name, value in values.items():
             self._values[name].append(value if type(value) is float else _mean(value))
 
+    def note_explained_variance(self, values: Tensor, returns: Tensor) -> None:
+        """1 − Var(R − v) / Var(R). Only the first between two readings is worked out, to save time."""
+        if "explained_variance" not in self._values and (spread := returns.numpy(force=True).var()) > 0:
+            self.note(explained_variance=1 - (returns - values).numpy(force=True).var() / spread)
+
     def switch_to(self, stage: str | None) -> str | None:
         """Returns the stage before."""
         now, before = perf_counter(), self._stage

@@ -59,7 +59,7 @@ class ReplayBuffer:
         self._depths = np.zeros(slots, np.int32)  # how many earlier frames of its episode a slot's state has
         self._extras: dict[str, np.ndarray] | None = None
         self._tree, self._top_priority = SumTree(slots), 1.0
-        self._n_steps, self._rng = n_steps, rng
+        self._n_steps, self._rng, self._added = n_steps, rng, 0
         self._newest = np.arange(environments) * self._ring
         self._frames[self._newest] = states[:, -1]
 
@@ -74,6 +74,7 @@ class ReplayBuffer:
         """A step of each environment, and the frame that it led to."""
         slots = self._newest
         self._add_extras(slots, extras or {})
+        self._added += len(slots)
         self._actions[slots], self._rewards[slots], self._discounts[slots] = actions, rewards, discounts
         self._tree.set(slots, self._top_priority)  # so that it is replayed soon
         self._newest = self._append(slots, frames, np.minimum(self._depths[slots] + 1, self._phi_length - 1))
@@ -107,6 +108,34 @@ class ReplayBuffer:
         """Gives positive priorities to a batch's slots. Call it before the next `add`."""
         self._tree.set(slots, priorities)
         self._top_priority = max(self._top_priority, float(priorities.max()))
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """Views, by [environment, slot], of the slots that have been used."""
+        used = self._ring if self._added >= len(self._rewards) // 2 else int((self._newest % self._ring).max()) + 1
+        columns = {name: self._by_ring(each)[:, :used] for name, each in self._columns().items()}
+        return columns | {"newest": self._newest % self._ring, "added": np.array(self._added)}
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        """Into a buffer of any size, which keeps the newest steps. `start_episodes` must follow."""
+        extras = {name.removeprefix("extra_"): each[:, 0] for name, each in state.items() if name.startswith("extra_")}
+        self._add_extras(self._newest, extras)
+        length = state["rewards"].shape[1]
+        kept, priorities = min(length, self._ring), np.zeros(len(self._rewards))
+        for name, column in (self._columns() | {"priorities": priorities}).items():
+            for ring, theirs, newest in zip(self._by_ring(column), state[name], state["newest"], strict=True):
+                ring[:kept] = theirs.take(np.arange(newest + 1 - kept, newest + 1), axis=0, mode="wrap")
+        self._by_ring(priorities)[self._by_ring(self._depths) > np.arange(self._ring)] = 0  # earlier frames are gone
+        self._tree.set(np.arange(len(priorities)), priorities)
+        self._top_priority, self._added = max(1.0, priorities.max()), int(state["added"])
+        self._newest = self._newest - self._newest % self._ring + kept - 1
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        columns = {"frames": self._frames, "actions": self._actions, "rewards": self._rewards}
+        columns |= {"discounts": self._discounts, "depths": self._depths, "priorities": self._tree.priorities}
+        return columns | {f"extra_{name}": each for name, each in (self._extras or {}).items()}
+
+    def _by_ring(self, column: np.ndarray) -> np.ndarray:
+        return column.reshape(-1, self._ring, *column.shape[1:])
 
     def _add_extras(self, slots: np.ndarray, extras: Mapping[str, np.ndarray]) -> None:
         if self._extras is None:

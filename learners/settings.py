@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from learners.exploration import ExplorationSettings
-from networks.field_types import ANY_CASE, Count, Fraction, Positive, Real, Whole
+from networks.field_types import ANY_CASE, Count, Fraction, Positive, Real, Whole, at_most
 from networks.settings import Bookkeeping, Fixed, Needs, Unused
 from networks.torsos import TORSOS
 
@@ -24,9 +24,9 @@ class LearnerSettings(ExplorationSettings):
 
     total_steps: Count = 80_000_000
     """Stop after this many steps, counted over all learners. The learning rate anneals towards it."""
-    phi_length: Annotated[Count, Fixed] = 4
+    phi_length: Annotated[Count, Fixed, at_most(1_024)] = 4
     """The frame stack: how many frames make a state."""
-    async_update_step: Count = 5
+    async_update_step: Annotated[Count, at_most(1_000_000)] = 5
     """The rollout's length: steps that each environment takes between updates."""
     reward_clip_vals: tuple[Real, Real] | None = (-1, 1)
     """Learn from rewards clipped to `[low, high]`, or `null` not to clip. Scores are never clipped."""

@@ -1,9 +1,10 @@
 """Types for settings, which accept values as people type them."""
 
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 
 def _number(value: Any) -> Any:
@@ -30,4 +31,17 @@ Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValida
 Decay = Annotated[float, Field(ge=0, lt=1, allow_inf_nan=False), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_number)]
 Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_number)]
+
+
+def at_most(limit: int) -> Any:
+    """For a size: a limit far above any real use, so that a slip such as `1e9` is refused before it is tried."""
+    return AfterValidator(partial(_check_limit, limit))
+
+
+def _check_limit(limit: int, value: int | None) -> int | None:
+    if value is not None and value > limit:
+        raise ValueError(f"should be at most {limit:,}")
+    return value
+
+
 ANY_CASE = BeforeValidator(_word)

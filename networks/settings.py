@@ -28,9 +28,10 @@ class Marker(Enum):
 
     FIXED = "the trained weights depend on it, so a stored run cannot change it"
     BOOKKEEPING = "it says when a run stops or what it keeps, not how it learns"
+    RULE = "a score under one value of it says nothing about a score under another"
 
 
-Fixed, Bookkeeping = Marker.FIXED, Marker.BOOKKEEPING
+Fixed, Bookkeeping, Rule = Marker.FIXED, Marker.BOOKKEEPING, Marker.RULE
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,11 @@ class SharedNetwork:
         num_learners: int,
         built_with: Mapping[str, Any] | None = None,
     ) -> None:
-        # As bytes, or multiprocessing would move the module's tensors to named shared memory.
-        self._blueprint = cloudpickle.dumps(module)
+        # As bytes, or multiprocessing would move the module's tensors to named shared memory. And not in the message
+        # that starts a process, since a long one waits for that process's imports, so spawned ones would take turns.
+        blueprint = np.frombuffer(cloudpickle.dumps(module), np.uint8)
+        self._blueprint = SharedArray(len(blueprint), np.uint8)
+        self._blueprint.array[:] = blueprint
         self.is_trainable, self.built_with = optimizer is not None, dict(built_with or {})
         groups = module.groups()
         parameters = {name: each for group in groups.values() for name, each in group.items()}
@@ -74,7 +77,7 @@ class SharedNetwork:
 
     def new_module(self) -> Network:
         """A private module of the right build, with the weights that this network started from."""
-        module: Network = pickle.loads(self._blueprint)
+        module: Network = pickle.loads(self._blueprint.array.data)
         return module
 
     def by_name(self, flat: np.ndarray) -> dict[str, Tensor]:

@@ -163,7 +163,11 @@ def test_on_two_real_nodes_a_sweep_comes_back_and_a_run_outlives_a_node_and_its_
 
         keys = ["backend=ray", f"ray_address={ray_address(head)}", "total_steps=1e9", "checkpoint_every_seconds=0.5"]
         with started_on(head, "pong", env, "envs_per_learner=2", "async_update_step=40", "run_dir=run", *keys):
-            wait_for(lambda: sum(row["score"] == "10.0" and row["learner"] == "1" for row in rows()) > 20)
+            wait_for(lambda: any(row["learner"] == "1" for row in rows()))
+            while sum(row["score"] == "10.0" and row["learner"] == "1" for row in rows()) <= 20:
+                so_far = len(rows())
+                assert so_far < 20_000  # a bound in episodes, which a slow machine cannot break
+                wait_for(lambda so_far=so_far: len(rows()) > so_far)
             wait_for(lambda: "staleness" in Run("run").metrics())
             second.kill()
             wait_for(lambda: f"node {second.address} is lost, with learners 1" in Path("output").read_text())

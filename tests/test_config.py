@@ -237,3 +237,21 @@ def test_without_mujoco_its_config_names_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
     with pytest.raises(BadInput, match=r"pip install .*\[mujoco\]"):
         load_config("control/half_cheetah")
+
+
+def test_the_sticky_protocol_is_one_key(breakout_run):
+    keys = ("sticky_actions", "life_loss_ends_return", "press_fire", "noop_max", "max_game_frames")
+    for config in (load_config("breakout", protocol="sticky"), load(breakout_run, protocol="sticky").config):
+        assert [getattr(config, key) for key in keys] == [0.25, False, False, 0, 108_000]
+    with pytest.warns(UserWarning, match="departs from sticky in noop_max"):
+        assert load_config("breakout", protocol="sticky", noop_max=30).noop_max == 30
+
+
+def test_the_command_line_lists_the_configs_and_an_algorithms_keys(capsys):
+    assert run_command(["configs"]) == 0
+    listed = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
+    assert len(listed) == len(list((ROOT / "configs").rglob("*.yaml")))
+    assert all(sentence.endswith(".") for sentence in listed.values())
+    assert run_command(["keys", "c51"]) == 0
+    own, shared = capsys.readouterr().out.split("The keys of every run")
+    assert ("atoms: 51" in own, "discount: " in shared, "entropy_weight" in own + shared) == (True, True, False)

@@ -18,7 +18,8 @@ from async_rl.reporting.methods import Aggregate, methods_of
 from async_rl.reporting.report import report
 from async_rl.reporting.results import score_runs
 from async_rl.storage.run_folder import RunFolder
-from async_rl.visualization.curves import Run, grouped, run_folders
+from async_rl.storage.run_folder import run_folders
+from async_rl.visualization.curves import Run, grouped
 from benchmarks.rliable_check import example_scores
 
 OUT, RENDERED = Path("out"), reporting.rendered

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 from math import log10
@@ -163,3 +164,43 @@ def test_a_broken_off_sweep_skips_what_is_finished_and_resumes_the_rest(how):
     assert [row["status"] for row in rows("sweep", "results.csv")] == ["finished", "finished", "failed"]
     assert "the cartridge fell out" in rows("sweep", "results.csv")[-1]["error"]
     assert Path("sweep/curves.png").exists()
+
+
+def planted(words):
+    trials = plan(words).trials
+    for trial in trials:
+        trial.folder.path.mkdir(parents=True)
+        trial.folder.write_config(trial.config)
+    return trials
+
+
+def test_a_run_is_never_ranked_under_settings_that_it_did_not_have():
+    planted("learning_rate=1e-7,1e-6 run_dir=b")
+    with pytest.raises(async_rl.BadInput, match="holds a sweep over learning_rate"):
+        plan("entropy_weight=0.01,0.02 run_dir=b")
+
+
+def test_a_swept_value_is_no_formula():
+    results = []
+    for trial in plan("env=CartPole-v1 info_keys==1+1,b").trials:
+        trial.folder.path.mkdir(parents=True)
+        trial.folder.write_summary({"status": "finished", "steps": 1, "score": -1.5})
+        results.append(ranking.Result.of(trial, {}))
+    ranking.write_csv(ranking.ranked(results), Path("results.csv"))
+    assert [(row["info_keys"], row["score"]) for row in rows(".", "results.csv")] == [("'=1+1", "-1.5"), ("b", "-1.5")]
+
+
+def test_a_sweep_compares_config_files_and_the_other_commands_take_its_folder(capsys):
+    for name, algorithm in (("policy", "a3c"), ("values", "n_step_q")):
+        Path(f"{name}.yaml").write_text(f"env: {toy('Matching')}\nalgorithm: {algorithm}\n")
+    assert run_command(["sweep", "policy.yaml,values.yaml", "total_steps=600", "backend=thread", "run_dir=s"]) == 0
+    runs = {row["config"]: Path("s", row["run"]) for row in rows("s", "results.csv")}
+    assert {name: async_rl.load(run).config.algorithm for name, run in runs.items()} == {
+        "policy.yaml": "a3c",
+        "values.yaml": "n_step_q",
+    }
+    for folders in (["s"], sorted(map(str, runs.values()))):  # the runs' names look like overrides
+        capsys.readouterr()
+        assert run_command(["eval", *folders, "--json", "--episodes", "1"]) == 0
+        assert {Path(json.loads(line)["run"]) for line in capsys.readouterr().out.splitlines()} == set(runs.values())
+    assert run_command(["plot", "s", "--metric", "score/recent"]) == 0

@@ -1,6 +1,7 @@
 """Reads config files and `key=value` overrides. Values stay text until the schema says what they are."""
 
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,11 @@ from async_rl.paths import user_path
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+_MOST_BYTES, _MOST_DEPTH, _MOST_VALUES = 250_000, 32, 100_000
+
+
+def shipped_configs() -> dict[str, Path]:
+    return {file.relative_to(SHIPPED).as_posix().removesuffix(".yaml"): file for file in SHIPPED.rglob("*.yaml")}
 
 
 def find_config(name: str | Path) -> Path:
@@ -20,7 +26,7 @@ def find_config(name: str | Path) -> Path:
     path = user_path(name)
     if path.exists() and not path.is_dir():
         return path
-    shipped = {file.relative_to(SHIPPED).as_posix().removesuffix(".yaml"): file for file in SHIPPED.rglob("*.yaml")}
+    shipped = shipped_configs()
     short_name = path.as_posix().removeprefix("configs/").removesuffix(".yaml")
     if short_name not in shipped:
         hint = nearest(short_name, shipped) or f"; the shipped ones are {', '.join(sorted(shipped))}"
@@ -30,7 +36,11 @@ def find_config(name: str | Path) -> Path:
 
 def read_file(path: Path) -> dict[str, Any]:
     try:
-        root = yaml.compose(path.read_bytes(), yaml_text.Loader)
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise BadInput(f"{path} has more than {_MOST_BYTES:,} bytes, which is the limit for a config")
+        root = _compose(content, str(path))
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
     except yaml.YAMLError as error:
@@ -72,11 +82,34 @@ def read_value(key: str, text: str) -> Any:
     if not (text.startswith(("[", "{")) or "." in key) or key == "run_dir":
         return _text_or_none(text)
     try:
-        return _value(key, yaml.compose(text, yaml_text.Loader))
+        return _value(key, _compose(text, key))
     except yaml.YAMLError as error:
         if not text.startswith(("[", "{")):
             return text
         raise BadInput(f"{key}: {text} is no list, like [1, 2], and no mapping, like {{size: 5}}") from error
+
+
+def _compose(text: str | bytes, name: str) -> yaml.Node | None:
+    """Aliases can make a few lines stand for billions of values."""
+    too_large = BadInput(f"{name} is nested more than {_MOST_DEPTH} deep, or has more than {_MOST_VALUES:,} values")
+    try:
+        root: yaml.Node | None = yaml.compose(text, yaml_text.Loader)
+    except RecursionError:
+        raise too_large from None
+    level, total = [root], 0
+    for _ in range(_MOST_DEPTH):
+        level = list(islice((child for node in level for child in _children(node)), _MOST_VALUES + 1))
+        if (total := total + len(level)) > _MOST_VALUES:
+            raise too_large
+    if level:
+        raise too_large
+    return root
+
+
+def _children(node: yaml.Node | None) -> Iterable[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return (each for pair in node.value for each in pair)
+    return node.value if isinstance(node, yaml.SequenceNode) else ()
 
 
 def _value(key: str, node: yaml.Node | None) -> Any:

@@ -18,6 +18,7 @@ from async_rl.config.owners import all_fields, all_owners, fixed_keys, owners_in
 from async_rl.config.schema import Config
 from async_rl.config.unused import UnusedKeyWarning, unused_keys
 from async_rl.config.validation import as_typed, validate
+from async_rl.environments.atari import AtariSettings
 from async_rl.environments.checks import try_out
 from async_rl.environments.names import check_atari, parse_atari
 from async_rl.environments.recipe import Recipe
@@ -111,6 +112,9 @@ def amend(config: Config, overrides: Mapping[str, Any], also_fixed: Iterable[str
     }
     if (atari := parse_atari(str(overrides.get("env")))) and atari.sticky_actions is not None:
         given["sticky_actions"] = overrides.get("sticky_actions", atari.sticky_actions)
+    if "protocol" in overrides:
+        protocol = validate(given, algorithm)
+        given |= {key: value for key, value in AtariSettings.implied_defaults(protocol).items() if key not in overrides}
     with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
         amended, kind = _resolve(given, exempt=given.keys() - overrides.keys(), stored=dict(config))
     for key in (*fixed_keys(algorithm), *also_fixed):
@@ -118,9 +122,8 @@ def amend(config: Config, overrides: Mapping[str, Any], also_fixed: Iterable[str
     for warning in held_back:  # beside a refusal they would only mislead
         warnings.warn(warning.message, stacklevel=2)
     before, after = (defaults(kind, algorithm, each.num_learners) for each in (config, amended))
-    if any(
-        getattr(config, key) != before[key] for key in SCALED_WITH_LEARNERS
-    ):  # they were chosen, not left to defaults
+    were_chosen = any(getattr(config, key) != before[key] for key in SCALED_WITH_LEARNERS)
+    if were_chosen or before == after:
         return amended
     following = {key: after[key] for key in SCALED_WITH_LEARNERS if key not in overrides}
     return _checked(validate(dict(amended) | following, algorithm), kind)

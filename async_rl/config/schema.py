@@ -10,7 +10,7 @@ from async_rl.environments.settings import GymSettings, wrapper_entries
 from learners.algorithms import ALGORITHMS
 from learners.algorithms.keywords import DEFAULT_ALGORITHM
 from learners.settings import LearnerSettings
-from networks.field_types import ANY_CASE, Count, Positive, Real, Whole
+from networks.field_types import ANY_CASE, Count, Positive, Real, Whole, at_most
 from networks.optimizers import OPTIMIZERS
 from networks.settings import Bookkeeping, Fixed, Settings, Unused
 from networks.torsos import TorsoSettings
@@ -41,9 +41,9 @@ class RunSettings(Settings):
 
     backend: Annotated[Literal["process", "thread", "ray"], ANY_CASE] = "process"
     """Run each learner in a `process` or a `thread`; or with `ray`, in processes all over a cluster."""
-    num_learners: Count
+    num_learners: Annotated[Count, at_most(4_096)]
     """Actor-learners: a number, or `auto` for the cores that this program may use; with `ray`, the whole cluster's."""
-    envs_per_learner: Count = 1
+    envs_per_learner: Annotated[Count, at_most(8_192)] = 1
     """Environments that a learner steps with one forward pass."""
     max_seconds: Annotated[Positive | None, Bookkeeping] = None
     """Stop after this long, start-up included. A resumed run's clock goes on."""
@@ -53,6 +53,10 @@ class RunSettings(Settings):
     """Where the run is kept; by default a new folder under `runs/`."""
     checkpoint_every_seconds: Annotated[Positive, Bookkeeping] = 60
     """Time between checkpoints."""
+    keep_checkpoint_every_steps: Annotated[Count | None, Bookkeeping] = None
+    """Keep a checkpoint for good this often, as `checkpoints/step_N.pt`."""
+    track: Annotated[Literal["wandb", "mlflow"] | None, ANY_CASE, Bookkeeping] = None
+    """Send the metrics to [`wandb` or `mlflow`](tracking.md) too."""
     eval_every_steps: Annotated[Count | None, Bookkeeping] = None
     """Score a copy of the network this often, in a process of its own, into `evaluations.csv`."""
     eval_episodes: Annotated[Count, Bookkeeping] = 10

@@ -1,8 +1,9 @@
 """Atari games as an agent meets them. Everything here is the same on both emulators."""
 
 import sys
+import warnings
 from time import perf_counter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from ale_py import Action
@@ -15,9 +16,17 @@ from async_rl.environments.screens import ChangingFrames, ColourFrames
 from async_rl.environments.settings import IMAGE_DEFAULTS, EnvironmentSettings
 from learners.environment import Environment, Outcome
 from networks.field_types import ANY_CASE, Fraction, Whole
-from networks.settings import Configurable, Fixed
+from networks.settings import Configurable, Fixed, Rule
 
 ActionName = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
+
+_STICKY_PROTOCOL = {  # Machado et al. 2018, with the frame cap of Dopamine (Castro et al. 2018)
+    "sticky_actions": 0.25,
+    "life_loss_ends_return": False,
+    "press_fire": False,
+    "noop_max": 0,
+    "max_game_frames": 108_000,
+}
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -29,13 +38,15 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 class AtariSettings(EnvironmentSettings):
     """Atari"""
 
+    protocol: Annotated[Literal["sticky"] | None, ANY_CASE] = None
+    """`sticky` gives the defaults of [the standard training protocol](commands.md#the-standard-protocol)."""
     emulator: Annotated[Literal["auto", "compiled", "ale"], ANY_CASE] = "auto"
     """Our `compiled` emulator, or `ale`-py. `auto` takes ours wherever it is known to give the same frames."""
-    mode: Whole | None = None
+    mode: Annotated[Whole | None, Rule] = None
     """The game's variation, as ale-py numbers them; `null` for its default."""
-    difficulty: Whole | None = None
+    difficulty: Annotated[Whole | None, Rule] = None
     """The difficulty switches, as ale-py numbers them; `null` for the default."""
-    sticky_actions: Fraction = 0
+    sticky_actions: Annotated[Fraction, Rule] = 0
     """The probability that a frame repeats the last frame's action. A `-v5` or `-v0` id makes the default 0.25."""
     full_action_space: Annotated[bool, Fixed] = False
     """All the legal actions, which are 18 in most games and 9 in Skiing; or only those that the game uses."""
@@ -43,14 +54,21 @@ class AtariSettings(EnvironmentSettings):
         Annotated[tuple[ActionName, ...], Field(min_length=1), AfterValidator(_distinct)] | None, Fixed
     ] = Field(None, examples=[("NOOP", "FIRE")])
     """The only actions that the agent may choose, as in `[NOOP, LEFT, RIGHT]`. `press_fire` still works."""
-    noop_max: Whole = 30
+    noop_max: Annotated[Whole, Rule] = 30
     """Each episode starts with up to this many frames of doing nothing."""
-    press_fire: bool = True
+    press_fire: Annotated[bool, Rule] = True
     """The first step of each life is FIRE, if the game has that action."""
     life_loss_ends_return: bool = True
     """Learn as if a lost life were terminal. The episode, and its score, go on."""
     reward_ends_return: bool = False
     """Learn as if every reward were terminal. It suits games of separate points, like Pong."""
+
+    def implied_defaults(self) -> dict[str, Any]:
+        return _STICKY_PROTOCOL if self.protocol else {}
+
+    def check(self, config: Any) -> None:
+        if others := [key for key, value in self.implied_defaults().items() if getattr(self, key) != value]:
+            warnings.warn(f"protocol: the config departs from sticky in {', '.join(others)}", stacklevel=2)
 
 
 class Atari(Environment, Configurable):

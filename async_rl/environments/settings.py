@@ -8,8 +8,10 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from async_rl.storage.step_log import EPISODE_COLUMNS
-from networks.field_types import Count, Whole
-from networks.settings import Bookkeeping, Defaults, Fixed, OnlyFor, Settings
+from networks.field_types import Count, Whole, at_most
+from networks.settings import Bookkeeping, Defaults, Fixed, OnlyFor, Rule, Settings
+
+Side = Annotated[Count, at_most(512)]
 
 
 def _square_if_one_number(size: Any) -> Any:
@@ -58,9 +60,9 @@ class EnvironmentSettings(Settings):
 
     env: Annotated[str, Fixed]
     """An Atari game (`breakout`, `ALE/Breakout-v5`, `BreakoutNoFrameskip-v4`), a Gymnasium id, or a plug-in."""
-    skip_frame: Count = 4
+    skip_frame: Annotated[Count, Rule] = 4
     """The frame skip: an action is repeated for this many frames, and their rewards are added up."""
-    frame_size: Annotated[tuple[Count, Count], BeforeValidator(_square_if_one_number), Fixed, OnlyFor("images")] = (
+    frame_size: Annotated[tuple[Side, Side], BeforeValidator(_square_if_one_number), Fixed, OnlyFor("images")] = (
         84,
         84,
     )
@@ -69,7 +71,7 @@ class EnvironmentSettings(Settings):
     """Turn colour images grey, or keep their red, green and blue."""
     crop_rows: Annotated[tuple[Whole, Whole] | None, Fixed, OnlyFor("images")] = Field(None, examples=[(34, 194)])
     """Keep only the rows `[from, to]` of each image, before it is resized. Row `to` is the first that is dropped."""
-    max_game_frames: Count | None = None
+    max_game_frames: Annotated[Count | None, Rule] = None
     """Truncate an episode after this many frames, not counting the no-ops. Its last value is bootstrapped."""
 
     @property
@@ -80,9 +82,9 @@ class EnvironmentSettings(Settings):
 class GymSettings(EnvironmentSettings):
     """Gymnasium"""
 
-    env_kwargs: Annotated[dict[str, Any], BeforeValidator(_arguments)] = {}  # noqa: RUF012
+    env_kwargs: Annotated[dict[str, Any], BeforeValidator(_arguments), Rule] = {}  # noqa: RUF012
     """Arguments for the environment, as a mapping. `env_kwargs.size=5` sets one."""
-    wrappers: Annotated[list[Any], BeforeValidator(_as_list), AfterValidator(_wrappers)] = []  # noqa: RUF012
+    wrappers: Annotated[list[Any], BeforeValidator(_as_list), AfterValidator(_wrappers), Rule] = []  # noqa: RUF012
     """A list of `module:name`, or of `{module:name: {arguments}}`, from the innermost."""
     pixels: Annotated[bool, Fixed] = False
     """Learn from the images that the environment renders, in place of its observations."""

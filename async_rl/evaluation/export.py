@@ -4,6 +4,7 @@ import copy
 import io
 import logging
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from async_rl.environments.actions import scaled_to
 from async_rl.errors import BadInput, RunFailed
 from async_rl.storage.atomic import write_atomically
+from async_rl.storage.checkpoint import Checkpoint
 from learners.algorithms.base import Algorithm
 from learners.environment import Bounds, EnvSpec
 from networks.network import Network
@@ -24,6 +26,13 @@ def format_of(path: Path) -> str:
 
 
 def export(module: Network, algorithm: type[Algorithm], spec: EnvSpec, phi_length: int, path: Path) -> None:
+    if path.is_dir():
+        raise BadInput(f"{path} is a folder; name a file, such as {path / 'agent.onnx'}")
+    is_checkpoint = False
+    with suppress(BadInput):
+        is_checkpoint = path.is_file() and bool(Checkpoint.load(path))
+    if is_checkpoint:
+        raise BadInput(f"{path} is a checkpoint, which an export may not replace")
     for hook in ("act", "choose"):
         if not getattr(algorithm, hook).__module__.startswith("learners."):
             message = f"{algorithm.__name__}.{hook} is Python, and is not in the file, which has only the network"

@@ -11,7 +11,8 @@ from async_rl.reporting.baselines import Baselines, Published
 from async_rl.reporting.markup import compact, counted
 from async_rl.reporting.methods import STOPPING_KEYS, Aggregate, Method, environments
 from async_rl.reporting.results import LAST_EPISODES, Result
-from async_rl.visualization.curves import is_run_folder, label_text, used_values
+from async_rl.storage.run_folder import is_run_folder
+from async_rl.visualization.curves import label_text, used_values
 from networks.settings import Bookkeeping
 
 _FEW_RUNS = 5

@@ -15,7 +15,8 @@ from async_rl.reporting.markup import Table, counted, markdown_text, one_line
 from async_rl.reporting.methods import Aggregate, Method, environments, methods_of, shared_games
 from async_rl.reporting.results import score_runs
 from async_rl.storage.atomic import write_atomically
-from async_rl.visualization.curves import Run, is_run_folder, run_folders
+from async_rl.storage.run_folder import is_run_folder, run_folders
+from async_rl.visualization.curves import Run
 from async_rl.visualization.plot import STYLE, rendered
 
 _FIGURES = {

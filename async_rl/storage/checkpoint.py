@@ -22,6 +22,7 @@ from networks.network import Network
 from networks.parts import Part
 
 FORMAT, FORMAT_VERSION = "async-rl", 1
+_LARGEST_WEIGHT = 1e8
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Checkpoint:
     def is_finite(self) -> bool:
         groups = [group for group in self.network.values() if isinstance(group, dict)]
         return all(bool(tensor.isfinite().all()) for group in groups for tensor in group.values())
+
+    def has_exploded(self) -> bool:
+        """Whether a trained weight is beyond all reason. Those that the optimizer has never moved are not looked at."""
+        weights, squares = self.network["weights"], self.network.get("squares", {})
+        return any(weights[name].abs().max() > _LARGEST_WEIGHT for name, each in squares.items() if each.any())
 
     def module(self) -> Network:
         module = build_module(self.config, self.spec)
@@ -55,6 +61,7 @@ class Checkpoint:
         }
         buffer = io.BytesIO()
         torch.save(contents, buffer)
+        path.parent.mkdir(exist_ok=True)
         write_atomically(path, buffer.getvalue())
 
     @staticmethod

@@ -3,20 +3,20 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from async_rl.config import yaml_text
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
 from async_rl.storage.atomic import write_atomically
+from async_rl.storage.locks import locked
 
 _AGENTS = Path(__file__).parents[1] / "agents"
 _UNUSED_KEYS_FOLLOW = "\n# These have no effect on this run.\n"
@@ -29,6 +29,8 @@ class RunFolder:
         self.episodes, self.evaluations = self.path / "episodes.csv", self.path / "evaluations.csv"
         self.recordings, self.difference = self.path / "games", self.path / "emulator_difference.npz"
         self.latest, self.best = self.path / "checkpoints/latest.pt", self.path / "checkpoints/best.pt"
+        self.previous, self.provenance = self.path / "checkpoints/previous.pt", self.path / "provenance.jsonl"
+        self.config_name = self.path / "config_name.txt"
 
     @staticmethod
     def around(checkpoint: Path) -> "RunFolder":
@@ -53,12 +55,39 @@ class RunFolder:
         return RunFolder(path)
 
     @contextmanager
-    def claimed(self, fresh: bool) -> Iterator[None]:
-        with locked(self.path):
-            if fresh and any(file.exists() for file in (self.config, self.summary, self.episodes, self.latest)):
-                raise BadInput(f"run_dir: {self.path} already holds a run; resume it, or choose another folder")
-            self.latest.parent.mkdir(exist_ok=True)
-            yield
+    def claimed(self) -> Iterator["RunFolder"]:
+        """This folder, locked, by a path that follows it if it is moved."""
+        with locked(self.path) as pinned:
+            yield RunFolder(pinned)
+
+    @property
+    def location(self) -> Path:
+        """Where it is now."""
+        return self.path.resolve()
+
+    @property
+    def is_used(self) -> bool:
+        return any(file.exists() for file in (self.config, self.summary, self.episodes, self.latest, self.best))
+
+    def refuse_if_used(self) -> None:
+        if self.is_used:
+            raise BadInput(f"run_dir: {self.location} already holds a run; resume it, or choose another folder")
+
+    def kept(self, step: int) -> Path:
+        return self.latest.with_stem(f"step_{step:010}")
+
+    def replay(self, learner: int) -> Path:
+        return self.path / f"replay/learner_{learner}.npz"
+
+    @staticmethod
+    def unused_name(path: Path) -> Path:
+        return next(each for each in (path.with_stem(f"{path.stem}_{n}") for n in count(1)) if not each.exists())
+
+    def other_checkpoints(self) -> str:
+        """The end of a message about latest.pt."""
+        others = [self.best, self.previous, *sorted(self.latest.parent.glob("step_*.pt"))[-1:]]
+        names = [str(self.location / path.relative_to(self.path)) for path in others if path.exists()]
+        return f". These can be resumed too: {', '.join(names)}" if names else ""
 
     def files(self) -> list[Path]:
         """All but the lock and files that are half written."""
@@ -102,23 +131,6 @@ class RunFolder:
         write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Makes a folder, and keeps other runs out. The system drops the lock when its holder dies."""
-    lock = FileLock(folder / ".lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise BadInput(f"run_dir: {folder} is in use by a run that is still going") from None
-    except OSError as error:
-        raise BadInput(f"run_dir: cannot write to {folder}: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def checkpoint_path(run: str | Path, *, latest: bool = False) -> Path:
     """The file that RUN means: itself, the best or latest checkpoint in its folder, or a shipped agent."""
     folder = RunFolder(run)
@@ -127,3 +139,22 @@ def checkpoint_path(run: str | Path, *, latest: bool = False) -> Path:
     if not folder.path.is_dir():
         return folder.path
     return folder.latest if latest or (folder.latest.exists() and not folder.best.exists()) else folder.best
+
+
+def is_run_folder(path: Path) -> bool:
+    folder = RunFolder(path)
+    return folder.config.is_file() and folder.episodes.is_file()
+
+
+def run_folders(paths: Iterable[str | Path]) -> list[Path]:
+    """Each path once, but in place of a sweep's folder, or a folder of runs and sweeps, the runs in it."""
+    found: dict[Path, Path] = {}
+    for path in map(user_path, paths):
+        inside = [] if is_run_folder(path) else [*path.glob("[!.]*/"), *path.glob("[!.]*/[!.]*/")]
+        for each in sorted(filter(is_run_folder, inside), key=_natural_order) or [path]:
+            found.setdefault(each.resolve(), each)
+    return list(found.values())
+
+
+def _natural_order(path: Path) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]

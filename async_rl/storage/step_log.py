@@ -21,7 +21,7 @@ class StepLog:
 
     def __init__(self, path: Path, columns: Sequence[str], checkpoint_step: int, warn: Callable[[str], None]) -> None:
         self._path, self._warn = path, warn
-        self._copy = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+        self._copy = tempfile.TemporaryFile(dir=path.parent.resolve())  # noqa: SIM115
         self._columns = self._rewind(columns, checkpoint_step)
         self._restore()
 
@@ -29,13 +29,21 @@ class StepLog:
         self._undo_any_edit()
         line = _line([as_cell(row.get(column)) for column in self._columns])
         self._copy.write(line)
-        with self._path.open("ab") as file:
-            file.write(line)
-        self._as_written = self._signature()
+        try:
+            with self._path.open("ab") as file:
+                file.write(line)
+        finally:
+            self._as_written = self._signature()
 
     def close(self) -> None:
         with self._copy:
             self._undo_any_edit()
+
+    def sync(self) -> None:
+        """Before a checkpoint: the rows up to it must outlast a power cut, as it will."""
+        self._undo_any_edit()
+        with self._path.open("ab") as file:
+            os.fsync(file.fileno())
 
     def _rewind(self, columns: Sequence[str], step: int) -> list[str]:
         """Copies the log up to a checkpoint. Later rows, and a torn one, go to a file beside it."""
@@ -43,13 +51,17 @@ class StepLog:
             self._copy.write(_line(columns))
             return list(columns)
         abandoned = []
+        with self._path.open("rb") as raw:
+            lines = sum(1 for _ in raw)  # only the last can be torn; a spreadsheet may drop any row's empty cells
         with reading(self._path, ["step"]) as rows:
             theirs = list(rows.fieldnames or ())
             added = [column for column in columns if column not in theirs]
             self._copy.write(_line(theirs + added))
             for cells in filter(any, rows.reader):
-                if len(cells) == len(theirs) and float(cells[theirs.index("step")]) <= step:
-                    self._copy.write(_line(cells + [""] * len(added)))
+                is_last = rows.reader.line_num == lines
+                is_whole = len(cells) == len(theirs) or (len(cells) > theirs.index("step") and not is_last)
+                if is_whole and float(cells[theirs.index("step")]) <= step:
+                    self._copy.write(_line(cells + [""] * (len(theirs + added) - len(cells))))
                 else:
                     abandoned.append(_line(cells))
         if abandoned:

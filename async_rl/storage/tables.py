@@ -37,7 +37,7 @@ def reading(path: Path, needed: Sequence[str]) -> Iterator["csv.DictReader[str]"
             except ValueError as error:
                 if isinstance(error, BadInput | UnicodeError):
                     raise
-                raise BadInput(f"{path}, line {rows.line_num}: {error}") from error
+                raise BadInput(f"{path}, line {rows.reader.line_num}: {error}") from error
     except UnicodeError as error:
         raise BadInput(f"{path} is not UTF-8; save it so") from error
     except csv.Error as error:

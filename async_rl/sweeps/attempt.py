@@ -27,11 +27,9 @@ class LocalAttempt:
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
         self._child = Child(_train, config, folder)
-        self._stopping = False
 
     def poll(self, stop: bool) -> Ending | None:
-        if stop and not self._stopping:
-            self._stopping = True
+        if stop:  # each time, since a process that is still starting does not listen
             self._child.ask_to_stop()
         if not self._child.connection.poll():
             return None
@@ -47,7 +45,7 @@ class LocalAttempt:
 
 def _train(config: Config, folder: RunFolder, sweep: Connection) -> None:
     try:
-        if folder.latest.exists():
+        if folder.is_used:
             api.resume(folder.path, quiet=True)
         else:
             api.train(config, run_dir=folder.path, quiet=True)

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from async_rl.config.files import split_overrides
 from async_rl.errors import BadInput
-from async_rl.evaluation.statistics import atari_57
+from async_rl.evaluation.statistics import ATARI_5, atari_57
 
 _NUMBER = r"[-+]?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"(?P<log>log:)?(?P<low>{_NUMBER})\.\.(?P<high>{_NUMBER})")
+MOST_RUNS = 20_000
 _SUITES = {
     "paper": ["beam_rider", "breakout", "pong", "qbert", "space_invaders"],  # Mnih et al. 2016, figure 1
-    "atari5": ["battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert"],  # Aitchison et al. 2023
+    "atari5": list(ATARI_5),
     "atari57": list(atari_57()),
 }
 
@@ -35,6 +36,9 @@ def read_grid(words: Iterable[str], draws: int | None, whole_keys: Container[str
         raise BadInput("--draws N and a range, such as learning_rate=log:1e-4..1e-2, go together")
     lists = {key: _values(key, text) for key, text in texts.items() if key not in ranges}
     axes = {key: values for key, values in lists.items() if len(values) > 1}
+    if (count := (draws or 1) * math.prod(map(len, axes.values()))) > MOST_RUNS:
+        cause = ", ".join([*axes, *["--draws"] * bool(draws)])
+        raise BadInput(f"{cause}: make {count:,} runs, and a sweep is limited to {MOST_RUNS:,}")
     drawn = [
         {key: _draw(key, each, n, _is_whole(key, each, whole_keys)) for key, each in ranges.items()}
         for n in range(draws or 1)

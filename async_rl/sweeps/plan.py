@@ -3,19 +3,19 @@
 import hashlib
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
-from async_rl.config.defaults import SCALED_WITH_LEARNERS
+from async_rl.config.comparing import first_difference
 from async_rl.config.files import find_config, read_config, read_file, read_value
 from async_rl.config.owners import all_fields
 from async_rl.config.resolve import chosen_algorithm, given_values, is_word, load_config
 from async_rl.config.schema import Config
-from async_rl.config.unused import UnusedKeyWarning
-from async_rl.config.validation import validate
+from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
 from async_rl.storage.run_folder import RunFolder
@@ -29,6 +29,7 @@ class Trial:
     point: dict[str, str]  # the swept keys' values, as they were typed
     config: Config
     folder: RunFolder
+    config_name: str | None  # in a sweep that compares config files
 
 
 @dataclass(frozen=True)
@@ -37,44 +38,65 @@ class Plan:
     trials: list[Trial]
 
 
-def make_plan(source: str, words: list[str], draws: int | None, node_cores: list[int]) -> Plan:
+def make_plan(
+    source: str, words: list[str], draws: int | None, node_cores: list[int], is_interrupted: Callable[[], bool] = bool
+) -> Plan:
     """Checks every run before any starts. `num_learners: auto` shares the cores out over the runs."""
-    path = find_config(source)
-    fields = _fields_by_algorithm(path, read_grid(words, draws, ()))
-    whole_keys = {key for each in fields.values() for key, field in each.items() if _is_whole(field.annotation)}
-    fixed, points = read_grid(words, draws, whole_keys)
-    digest = _digest(sorted(fixed.items()), sorted(map(_name, points)))
-    from_file = read_config(path)
-    folder = user_path(
-        fixed.pop("run_dir", "") or from_file.get("run_dir") or f"runs/sweep-{path.stem}-{digest}"
-    ).resolve()
+    names = [source] if user_path(source).exists() else list(dict.fromkeys(name.strip() for name in source.split(",")))
+    paths = {name: find_config(name) for name in names}
+    fields = {name: _fields_by_algorithm(path, read_grid(words, draws, ())) for name, path in paths.items()}
+    all_keys = {key: field for config in fields.values() for each in config.values() for key, field in each.items()}
+    fixed, points = read_grid(words, draws, {key for key, field in all_keys.items() if _is_whole(field.annotation)})
+    if len(names) > 1:
+        points = [{"config": name, **point} for name in names for point in points]
+    folder = _sweep_folder(paths[names[0]], fixed, points)
     share = max(1, min(sum(node_cores) // len(points), max(node_cores)))
     named = {_name(point): point for point in points}
-    earlier = {file.parent.name: _stored_config(file) for file in folder.glob("*/config.yaml")}
+    earlier = {run.parent.name: validate_stored(read_file(run)) for run in folder.glob("*/config.yaml")}
     spare = [name for name in earlier if name not in named]  # a key that had one value then was not in the names
 
     trials = []
-    with warnings.catch_warnings(record=True, action="always", category=UnusedKeyWarning) as held_back:
+    with warnings.catch_warnings(record=True, action="always") as held_back:
         for name, point in named.items():
-            others = {key for each in fields.values() for key in each} - fields[(fixed | point).get("algorithm")].keys()
-            overrides = {key: read_value(key, text) for key, text in (fixed | point).items() if key not in others}
-            given, ignored = from_file | overrides, {"run_dir"}
+            if is_interrupted():
+                raise KeyboardInterrupt
+            texts, config_name = fixed | point, point.get("config", names[0])
+            path, others = paths[config_name], all_keys.keys() - fields[config_name][texts.get("algorithm")].keys()
+            overrides = {
+                key: read_value(key, text)
+                for key, text in texts.items()
+                if key not in {*others, "run_dir"} and (key != "config" or len(names) == 1)
+            }
+            given = given_values(path, overrides)
             if is_word(given.get("backend"), "ray"):
                 raise BadInput("backend: each run of a sweep stays on one machine; --ray spreads the runs over many")
-            if is_word(given.get("num_learners", "auto"), "auto"):
-                overrides["num_learners"] = share
-                ignored |= {"num_learners", *(key for key in SCALED_WITH_LEARNERS if key not in given)}
-            config = load_config(path, **overrides | {"run_dir": folder / name})
-            if name in earlier and (difference := _difference(earlier[name], config, ignored)):
+            count = {"num_learners": share} if is_word(given.get("num_learners", "auto"), "auto") else {}
+            config = load_config(path, **overrides | count | {"run_dir": folder / name})
+            if name in earlier and (difference := first_difference(earlier[name], path, overrides)):
                 raise BadInput(f"run_dir: {folder / name} holds a run with {difference}; choose another folder")
-            alike = [
-                other for other in spare if name not in earlier and not _difference(earlier[other], config, ignored)
+            candidates = [
+                each
+                for each in spare
+                if name not in earlier and (earlier[each].env, earlier[each].seed) == (config.env, config.seed)
             ]
-            home = spare.pop(spare.index(alike[0])) if alike else name
-            trials.append(Trial(point, config, RunFolder(folder / home)))
-    for message in dict.fromkeys(str(warning.message) for warning in held_back):  # once, not for every run
-        warnings.warn(message, UnusedKeyWarning, stacklevel=2)
+            home = next((each for each in candidates if not first_difference(earlier[each], path, overrides)), name)
+            spare = [each for each in spare if each != home]
+            trials.append(Trial(point, config, RunFolder(folder / home), config_name if len(names) > 1 else None))
+    for message, category in dict.fromkeys((str(each.message), each.category) for each in held_back):
+        warnings.warn(message, category, stacklevel=2)  # once, and not for every run
+    swept = {key for point in points for key in point}
+    for name in spare:  # fewer values than before are fine, but another sweep's runs would be mixed with these
+        if other := [key for key in re.findall(r"(?:^|,)([\w.]+)=", name) if key not in {*swept, *fixed}]:
+            raise BadInput(
+                f"run_dir: {folder} holds a sweep over {other[0]}, and this is another; choose another folder"
+            )
     return Plan(folder, trials)
+
+
+def _sweep_folder(config: Path, fixed: dict[str, str], points: list[dict[str, str]]) -> Path:
+    digest = _digest(sorted(fixed.items()), sorted(map(_name, points)))
+    chosen = fixed.get("run_dir") or read_config(config).get("run_dir")
+    return user_path(chosen or f"runs/sweep-{config.stem}-{digest}").resolve()
 
 
 def _fields_by_algorithm(path: Path, grid: Grid) -> dict[str | None, dict[str, FieldInfo]]:
@@ -83,11 +105,6 @@ def _fields_by_algorithm(path: Path, grid: Grid) -> dict[str | None, dict[str, F
     return {
         name: all_fields(chosen_algorithm(given_values(path, {"algorithm": name} if name else {}))[1]) for name in names
     }
-
-
-def _stored_config(file: Path) -> Config:
-    values = read_file(file)
-    return validate(values, chosen_algorithm(values)[1])
 
 
 def _is_whole(annotation: Any) -> bool:
@@ -103,10 +120,3 @@ def _name(point: dict[str, str]) -> str:
     name = ",".join(f"{key}={text}" for key, text in sorted(point.items())) or "run"
     plain = re.sub(r"[^\w.,=+-]+", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
     return name if plain == name else f"{plain}-{_digest(name)}"
-
-
-def _difference(earlier: Config, config: Config, ignored: set[str]) -> str | None:
-    differing = (
-        key for key, value in config if key not in ignored | config.unused_keys and getattr(earlier, key, None) != value
-    )
-    return next((f"{key} {getattr(earlier, key, None)}, not {getattr(config, key)}" for key in differing), None)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from async_rl.evaluation.statistics import human_normalised, interquartile_mean
 from async_rl.storage.atomic import write_atomically
+from async_rl.storage.tables import as_cell
 from async_rl.sweeps.plan import Trial
 from async_rl.training.display import number
 from async_rl.visualization.plot import plot
@@ -60,9 +61,8 @@ def ranked(results: Sequence[Result]) -> list[Setting]:
 def _judge(results: list[Result], over_games: bool) -> tuple[tuple[float, ...], dict[str, str]]:
     scored = [result for result in results if result.summary["score"] is not None]
     columns = {"runs": str(len(results)) if scored == results else f"{len(scored)} of {len(results)}"}
-    share = len(scored) / len(
-        results
-    )  # it counts first, or a learning rate that mostly diverges could win by one lucky run
+    # It counts first, or a learning rate that mostly diverges could win by one lucky run.
+    share = len(scored) / len(results)
     if not scored:
         return (share,), columns
     if over_games:
@@ -95,7 +95,8 @@ def write_csv(settings: Sequence[Setting], path: Path) -> None:
     writer.writeheader()
     for rank, setting in enumerate(settings, 1):
         for trial, summary in setting.results:
-            writer.writerow(summary | trial.point | {"rank": rank, "run": trial.folder.path.name})
+            row = summary | trial.point | {"rank": rank, "run": trial.folder.path.name}
+            writer.writerow({name: as_cell(value) for name, value in row.items()})
     write_atomically(path, text.getvalue().encode())
 
 

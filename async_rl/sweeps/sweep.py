@@ -3,18 +3,24 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable
+from dataclasses import replace
 
 import joblib
 
+from async_rl.building import trial_environment
 from async_rl.errors import RunFailed
+from async_rl.machine import free_memory
 from async_rl.ray_cluster import connect
-from async_rl.storage.run_folder import locked
+from async_rl.storage.atomic import write_atomically
+from async_rl.storage.locks import locked
+from async_rl.storage.run_folder import RunFolder
 from async_rl.sweeps import ranking
 from async_rl.sweeps.attempt import Attempt, Ending, LocalAttempt
 from async_rl.sweeps.plan import Trial, make_plan
 from async_rl.sweeps.remote import RemoteAttempt
 from async_rl.training.display import number
 from async_rl.training.interrupts import Interrupts
+from async_rl.training.resources import memory_needed
 
 Say = Callable[[str], None]
 _TICK_SECONDS = 0.1
@@ -26,8 +32,11 @@ def sweep(
 ) -> None:
     """Runs what is not finished yet, and reports. It returns early after an interrupt."""
     node_cores = [node.cores for node in connect(ray_address)] if ray_address else [joblib.cpu_count()]
-    plan = make_plan(source, words, draws, node_cores)
-    with locked(plan.folder):
+    plan = make_plan(source, words, draws, node_cores, lambda: interrupts.requested)
+    with locked(plan.folder) as pinned:
+        plan = replace(
+            plan, trials=[replace(each, folder=RunFolder(pinned / each.folder.path.name)) for each in plan.trials]
+        )
         scheduler = Scheduler(plan.trials, node_cores, bool(ray_address), say)
         finished = sum(trial.folder.is_finished for trial in plan.trials)
         say(f"Runs: {len(plan.trials)}, finished already: {finished}, cores: {sum(node_cores)}, in {plan.folder}")
@@ -35,12 +44,12 @@ def sweep(
         if interrupts.requested:
             return
         settings = ranking.ranked([ranking.Result.of(trial, scheduler.errors) for trial in plan.trials])
-        ranking.write_csv(settings, plan.folder / "results.csv")
+        ranking.write_csv(settings, pinned / "results.csv")
         say(f"\n{ranking.table(settings)}\n")
-        has_plot = ranking.write_plot(settings, plan.folder / "curves.png")
-        say(f"Wrote results.csv{' and curves.png' * has_plot} in {plan.folder}")
-    if failed := sum(not trial.folder.is_finished for trial in plan.trials):
-        raise RunFailed(f"{failed} of {len(plan.trials)} runs failed; the same command tries them again")
+        has_plot = ranking.write_plot(settings, pinned / "curves.png")
+        say(f"Wrote results.csv{' and curves.png' * has_plot} in {pinned.resolve()}")
+        if failed := sum(not trial.folder.is_finished for trial in plan.trials):
+            raise RunFailed(f"{failed} of {len(plan.trials)} runs failed; the same command tries them again")
 
 
 class Scheduler:
@@ -51,6 +60,8 @@ class Scheduler:
         self._waiting = deque(trial for trial in trials if not trial.folder.is_finished)
         self._running: list[tuple[Trial, Attempt]] = []
         self._retries: Counter[str] = Counter()
+        self._memory: dict[str, int] = {}
+        self._free_memory = free_memory()
         self.errors: dict[str, str] = {}
 
     def run(self, interrupts: Interrupts) -> None:
@@ -68,10 +79,29 @@ class Scheduler:
     def _cores(self, trial: Trial) -> int:
         return min(trial.config.num_learners, max(self._node_cores))
 
+    def _has_room(self, trial: Trial) -> bool:
+        """A replay buffer takes its memory only as it fills, so a run's own check cannot see its neighbours'."""
+        together = [trial, *(each for each, _ in self._running)]
+        return self._on_ray or len(together) == 1 or sum(map(self._replay_bytes, together)) <= self._free_memory
+
+    def _replay_bytes(self, trial: Trial) -> int:
+        config, name = trial.config, trial.folder.path.name
+        if config.replay_steps and name not in self._memory:
+            with trial_environment(config.model_copy(update={"emulator": "ale"})) as environment:
+                self._memory[name] = sum(
+                    size for size, _ in memory_needed(config, environment.spec, config.num_learners).values()
+                )
+        return self._memory.get(name, 0)
+
     def _start_one_that_fits(self) -> None:
         free = sum(self._node_cores) - sum(self._cores(trial) for trial, _ in self._running)
-        if trial := next((trial for trial in self._waiting if self._cores(trial) <= free), None):
+        if trial := next(
+            (trial for trial in self._waiting if self._cores(trial) <= free and self._has_room(trial)), None
+        ):
             self._waiting.remove(trial)
+            if trial.config_name:
+                trial.folder.path.mkdir(exist_ok=True)
+                write_atomically(trial.folder.config_name, f"{trial.config_name}\n".encode())
             self._say(f"{'Resuming' if trial.folder.latest.exists() else 'Starting'} {trial.folder.path.name}")
             run = trial.config, trial.folder
             self._running.append(

@@ -1,7 +1,8 @@
-"""Takes a run's checkpoints."""
+"""Takes a run's checkpoints. It never puts a worse one in the place of a better."""
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 from async_rl.config.schema import Config
@@ -12,32 +13,81 @@ from async_rl.training.worker_pool import Diverged
 from learners.environment import EnvSpec
 
 
+@dataclass(frozen=True)
+class Earlier:
+    """What a resume found in the folder."""
+
+    latest: Checkpoint
+    best_is_outdated: bool  # its score was made under other rules
+
+
 class Checkpointer:
+    """A resume's overrides reach the folder with the first save, so those that fail at once leave no trace."""
+
     def __init__(
-        self, folder: RunFolder, config: Config, spec: EnvSpec, network_state: Callable[[], dict[str, Any]]
+        self,
+        folder: RunFolder,
+        config: Config,
+        spec: EnvSpec,
+        network_state: Callable[[], dict[str, Any]],
+        progress: Progress,
+        earlier: Earlier | None,
     ) -> None:
         self._folder, self._config, self._spec, self._network_state = folder, config, spec, network_state
+        self._earlier, self._last_kept_step = earlier, progress.steps
         self._unsaved_best: Checkpoint | None = None
+        self.has_saved = False
 
     def remember_best(self, progress: Progress) -> None:
         """New bests come in quick runs, so they wait in memory for the next save."""
         self._unsaved_best = self.snapshot(progress)
 
     def save(self, progress: Progress) -> None:
-        self.save_best()  # first, so that latest.pt never boasts a best score that best.pt lacks
         latest = self.snapshot(progress)
+        if self._earlier and not self.has_saved:
+            self._make_way(self._earlier, progress)
+        self._save_best()  # first, so that latest.pt never boasts a best score that best.pt lacks
         latest.save(self._folder.latest)
         if progress.best_score is None:
             latest.save(self._folder.best)
+        if not self.has_saved:
+            self._folder.write_config(self._config)
+        self.has_saved = True
 
-    def save_best(self) -> None:
-        if self._unsaved_best:
-            self._unsaved_best.save(self._folder.best)
-            self._unsaved_best = None
+    def keep_if_due(self, progress: Progress) -> None:
+        period = self._config.keep_checkpoint_every_steps
+        if period and progress.steps // period > self._last_kept_step // period:
+            self._last_kept_step = progress.steps
+            self.snapshot(progress).save(self._folder.kept(progress.steps))
+
+    def salvage(self, progress: Progress, diverged: bool) -> None:
+        """Saves what is worth it after a failure."""
+        if self._earlier is None or self.has_saved:
+            self._save_best() if diverged else self.save(progress)
+        elif not self._earlier.best_is_outdated:
+            self._save_best()
+            if not diverged and progress.steps > self._earlier.latest.progress.steps:
+                self._keep_previous(self._earlier)
+                replace(self.snapshot(progress), config=self._earlier.latest.config).save(self._folder.latest)
 
     def snapshot(self, progress: Progress) -> Checkpoint:
         # The copy is what gets checked, because the learners go on writing to the original.
         checkpoint = Checkpoint(self._config, self._spec, self._network_state(), deepcopy(progress))
-        if not checkpoint.is_finite():
-            raise Diverged("the weights are not finite; a lower learning_rate may help")
+        if not checkpoint.is_finite() or checkpoint.has_exploded():
+            raise Diverged("the weights are huge or not finite; a lower learning_rate may help")
         return checkpoint
+
+    def _save_best(self) -> None:
+        if self._unsaved_best:
+            self._unsaved_best.save(self._folder.best)
+            self._unsaved_best = None
+
+    def _make_way(self, earlier: Earlier, progress: Progress) -> None:
+        if earlier.best_is_outdated and self._folder.best.exists():
+            self._folder.best.rename(self._folder.unused_name(self._folder.best.with_stem("best_under_earlier_rules")))
+        if progress.steps > earlier.latest.progress.steps:
+            self._keep_previous(earlier)
+
+    def _keep_previous(self, earlier: Earlier) -> None:
+        """A bad override can ruin the weights and leave them finite."""
+        earlier.latest.save(self._folder.previous)

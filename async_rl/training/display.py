@@ -1,8 +1,11 @@
 """What a run shows while it goes: live in a terminal, and as plain lines anywhere else."""
 
+import os
+import sys
 from collections import deque
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -24,23 +27,43 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.1f}" if abs(value) >= 10 else f"{value:.2f}"
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Falls silent, as rich does, but does not exit: a run outlasts a `head` or `tee` that has gone."""
-        with suppress(SystemExit):
-            super().on_broken_pipe()
+class _Forgiving:
+    """A standard stream that falls silent when it fails: a run outlasts its terminal, its `tee`, and its log's disk."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(getattr(sys, self._name), attribute)
+
+    def write(self, text: str) -> None:
+        stream = getattr(sys, self._name)
+        try:
+            stream.write(text.encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"))
+            stream.flush()
+        except OSError:
+            with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), stream.fileno())  # or Python would fail on its buffer at the exit
+
+    def flush(self) -> None:
+        """Each write has."""
 
 
-def plain_console(quiet: bool = False) -> Console:
+def plain_console(quiet: bool = False, stream: str = "stdout") -> Console:
     """It prints text as it is given."""
-    return _Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    file: Any = _Forgiving(stream)
+    return Console(file=file, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class Display:
     def __init__(self, config: Config, quiet: bool) -> None:
         self._config, self._quiet = config, quiet
         self._console = plain_console(quiet)
-        self._live = Live(console=self._console, auto_refresh=False) if self._console.is_interactive else None
+        self._live = (
+            Live(console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+            if self._console.is_interactive
+            else None
+        )
         self._history: deque[tuple[float, int]] = deque(maxlen=10)  # (seconds, steps), for the present speed
         self._next_line = 0.0
 
@@ -49,7 +72,7 @@ class Display:
 
     def warn(self, line: str) -> None:
         shown_live = self._live is not None and not self._quiet
-        (self._console if shown_live else _Console(stderr=True, soft_wrap=True)).print(Text(f"warning: {line}"))
+        (self._console if shown_live else plain_console(stream="stderr")).print(Text(f"warning: {line}"))
 
     def update(self, progress: Progress, means: dict[str, float]) -> None:
         self._history.append((progress.timed_seconds, progress.timed_steps))

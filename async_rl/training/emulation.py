@@ -25,7 +25,7 @@ def emulator_for_run(config: Config, folder: RunFolder) -> tuple[str | None, str
     if config.emulator == "ale":
         return "ale", None
     if folder.difference.exists():
-        return "ale", f"the compiled emulator has differed from it in this run; see {folder.difference}"
+        return "ale", f"the compiled emulator has differed from it in this run; see {folder.difference.resolve()}"
     return chosen_emulator(config.env, config.emulator), obstacle(config.env)
 
 

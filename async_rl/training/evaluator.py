@@ -11,7 +11,7 @@ from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import RunFolder
 from async_rl.storage.step_log import StepLog
 from async_rl.training.display import Display, number
-from async_rl.training.tensorboard_logger import TensorBoardLogger
+from async_rl.training.metrics import Metrics
 
 _COLUMNS = ("step", "seconds", "mean", "lowest", "highest", "games", "cut")
 
@@ -19,11 +19,9 @@ _COLUMNS = ("step", "seconds", "mean", "lowest", "highest", "games", "cut")
 class Evaluator:
     """One evaluation runs at a time. Where the next falls due sooner, it starts late."""
 
-    def __init__(
-        self, folder: RunFolder, config: Config, step: int, tensorboard: TensorBoardLogger, display: Display
-    ) -> None:
+    def __init__(self, folder: RunFolder, config: Config, step: int, metrics: Metrics, display: Display) -> None:
         self._period, self._episodes, self._last_step = config.eval_every_steps, range(config.eval_episodes), step
-        self._tensorboard, self._display = tensorboard, display
+        self._metrics, self._display = metrics, display
         self._log = StepLog(folder.evaluations, _COLUMNS, step, display.warn) if self._period else None
         self._running: tuple[Checkpoint, Background] | None = None
 
@@ -35,6 +33,9 @@ class Evaluator:
             self._running = checkpoint, Background(checkpoint, self._episodes, greedy=False, record=None)
 
     def wait(self, unless: Callable[[], bool]) -> None:
+        if self._running and not unless() and not self._running[1].is_done():
+            step = self._running[0].progress.steps
+            self._display.say(f"The run is saved. Waiting for the evaluation at step {step:,}; Ctrl-C skips it")
         while self._running and not unless():
             self._collect(timeout=0.1)
 
@@ -59,7 +60,7 @@ class Evaluator:
         self._log.add(
             report | {"seconds": seconds, "lowest": min(scores), "highest": max(scores), "games": len(scores)}
         )
-        self._tensorboard.add("score/evaluation", report["mean"])
+        self._metrics.write(report["step"], {"score/evaluation": report["mean"]})
         self._display.say(
             f"Evaluation at step {report['step']:,}: {number(report['mean'])} over {len(scores)} episodes"
         )

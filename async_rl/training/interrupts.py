@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop, so that the launcher can choose its moment."""
+"""Turns Ctrl-C, a hang-up or a scheduler's signal into a request to stop, so that the launcher picks its moment."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 INTERRUPTED = 130
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Interrupts:
@@ -17,7 +18,8 @@ class Interrupts:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():  # no other may set handlers
-            self._previous = {each: signal.signal(each, self._request) for each in (signal.SIGINT, signal.SIGTERM)}
+            ours = [each for each in STOP_SIGNALS[2:] if signal.getsignal(each) is signal.SIG_DFL]  # not under nohup
+            self._previous = {each: signal.signal(each, self._request) for each in (*STOP_SIGNALS[:2], *ours)}
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -16,16 +16,27 @@ from async_rl.environments.factory import EnvironmentFactory
 from async_rl.environments.recorder import RecordedEpisode, Recorder
 from async_rl.errors import BadInput
 from async_rl.seeding import seed_globals
+from async_rl.storage.run_folder import RunFolder
 from async_rl.training.global_dict import GlobalDict, RunState
 from async_rl.training.messages import Differed, Failure, Recorded, Warned
+from async_rl.training.replay_file import ReplayFile
+from learners.algorithms.off_policy import OffPolicyAlgorithm
 from learners.learner import Learner
 from networks.local import use_one_core
 from networks.shared import SharedNetwork
 
 
 class Job:
-    def __init__(self, config: Config, network: SharedNetwork, run_state: RunState, parts: bytes | None = None) -> None:
-        """`parts` are those of a job on another machine."""
+    def __init__(
+        self,
+        config: Config,
+        network: SharedNetwork,
+        run_state: RunState,
+        parts: bytes | None = None,
+        folder: RunFolder | None = None,
+    ) -> None:
+        """`parts` are those of a job on another machine. With a `folder`, replay buffers are kept there."""
+        self._folder = folder
         self.config, self.network, self.run_state = config, network, run_state
         # With cloudpickle, what a script or notebook defines reaches processes that never run that script.
         self.parts = parts or cloudpickle.dumps((EnvironmentFactory(config), config.learner_keywords()))
@@ -53,11 +64,12 @@ class Job:
             self.run_state.note_difference()
             launcher.send(Differed(index, difference))
 
+        def warn(text: str) -> None:
+            launcher.send(Warned(text))
+
         threads = config.num_learners if config.backend == "thread" else 1
         oversight = Oversight(report, self.run_state.emulators_differ, threads)
-        envs = make_environments(
-            config.envs_per_learner, seed, oversight=oversight, warn=lambda text: launcher.send(Warned(text))
-        )
+        envs = make_environments(config.envs_per_learner, seed, oversight=oversight, warn=warn)
         if config.record_best_games:
 
             def send(episode: RecordedEpisode) -> None:
@@ -66,4 +78,22 @@ class Job:
             envs = Recorder(envs, send, config.record_observations, best=config.record_best_games)
         with closing(envs):
             global_dict = GlobalDict(self.run_state, index, launcher.send)
-            Learner(envs, self.network, global_dict, index=index, state=state, **keywords).run()
+            learner = Learner(envs, self.network, global_dict, index=index, state=state, **keywords)
+            if self._folder and isinstance(learner.algorithm, OffPolicyAlgorithm):
+                period = config.checkpoint_every_seconds
+                _run_and_keep_replay(learner, ReplayFile(self._folder.replay(index), learner.algorithm, period, warn))
+            else:
+                learner.run()
+
+
+def _run_and_keep_replay(learner: Learner, file: ReplayFile) -> None:
+    report = learner.global_dict["add_report"]
+
+    def report_and_save(**measurements: Any) -> None:
+        report(**measurements)
+        file.save_if_due()
+
+    learner.global_dict["add_report"] = report_and_save
+    file.load()
+    learner.run()
+    file.save()

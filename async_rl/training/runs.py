@@ -1,78 +1,184 @@
-"""Starting a run, and going on with one."""
+"""Starting a run, and going on with one. A folder is locked before anything in it is read."""
 
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from async_rl import plugins, ray_cluster
-from async_rl.building import check_fit, describe_network, share, trial_environment
-from async_rl.config.resolve import amend
+from async_rl import ray_cluster
+from async_rl.building import check_fit, share, trial_environment
+from async_rl.config.comparing import changed_rules, first_difference
+from async_rl.config.files import read_file
+from async_rl.config.resolve import ConfigSource, amend, given_values, is_word, load_config
 from async_rl.config.schema import Config
-from async_rl.environments.checks import try_out
-from async_rl.environments.factory import EnvironmentFactory
+from async_rl.config.validation import validate
 from async_rl.errors import BadInput, about_key
-from async_rl.seeding import borrowed_globals
+from async_rl.plugins import algorithm_class
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder, checkpoint_path
-from async_rl.training.display import clock, number
+from async_rl.training.checkpointer import Earlier
+from async_rl.training.display import plain_console
 from async_rl.training.emulation import compile_emulator
 from async_rl.training.first_weights import new_module, warm_start
 from async_rl.training.launcher import Launch, Launcher
+from async_rl.training.narration import run_and_narrate
 from async_rl.training.resources import check_resources
+from async_rl.training.trackers import check_tracker
 from learners.environment import EnvSpec
 from networks.shared import SharedNetwork
 
+Summary = dict[str, Any]
 _FINAL_EPSILON_KEYS = ("epsilon_annealing_choices", "epsilon_annealing_probabilities")
-_EMULATORS = {"compiled": " on the compiled emulator", "ale": " on ale-py", None: ""}
-_ENDINGS = {"target_reached": "Reached the target", "finished": "Finished", "interrupted": "Interrupted"}
 
 
-def start_run(config: Config, launch: Launch) -> dict[str, Any]:
+def start_run(config: Config, launch: Launch) -> Summary:
+    if config.run_dir is not None:
+        RunFolder(config.run_dir).refuse_if_used()  # now too, since compiling may take a while
+    spec, network, notes = _new_network(config, launch)
+    with RunFolder.for_new_run(config).claimed() as folder:
+        folder.refuse_if_used()
+        return run_and_narrate(Launcher(folder, config, spec, network, Progress(), launch), notes)
+
+
+def start_or_resume_run(source: ConfigSource, overrides: Mapping[str, Any], launch: Launch) -> Summary:
+    """For a job that is started again and again with the same command."""
+    config, given = load_config(source, **overrides), given_values(source, overrides)
+    if config.run_dir is None:
+        raise BadInput("run_dir: is needed with --resume, to find the run again")
+    with RunFolder(config.run_dir).claimed() as folder:
+        if not folder.is_used:
+            spec, network, notes = _new_network(config, launch)
+            return run_and_narrate(Launcher(folder, config, spec, network, Progress(), launch), notes)
+        checkpoint = _read_latest(folder)
+        if difference := first_difference(checkpoint.config, source, overrides):
+            raise BadInput(f"run_dir: {folder.location} holds a run with {difference}; choose another folder")
+        if folder.is_finished:
+            summary = folder.read_summary()
+            plain_console(launch.quiet).print(
+                f"The run in {folder.location} is finished already, at step {summary['steps']:,}"
+            )
+            return summary
+        again = {key: getattr(config, key) for key in ("env", "algorithm", "network")}  # objects of a Python session
+        again |= {"num_learners": config.num_learners} if is_word(given.get("num_learners", "auto"), "auto") else {}
+        return _resume_in_place(folder, checkpoint, again, launch)
+
+
+def resume_run(run: str | Path, overrides: Mapping[str, Any], launch: Launch) -> Summary:
+    """Goes on in the run's own folder from its latest checkpoint. From any other, it goes on in a new folder."""
+    path, wanted = checkpoint_path(run, latest=True), overrides.get("run_dir")
+    home = RunFolder.around(path)
+    is_latest = (
+        path.name == "latest.pt" and (home.is_used or path.exists()) and path.absolute().parent.name == "checkpoints"
+    )
+    if is_latest and (wanted is None or RunFolder(wanted).path.resolve() == home.path):
+        with home.claimed() as folder:
+            return _resume_in_place(folder, _read_latest(folder), overrides, launch)
+    checkpoint = Checkpoint.load(path)
+    config, network, progress = _restored(checkpoint, overrides, launch)
+    progress.best_score = None  # the best weights stay behind
+    with RunFolder.for_new_run(config).claimed() as folder:
+        folder.refuse_if_used()
+        if home.difference.exists():  # it keeps the run on ale-py
+            shutil.copy(home.difference, folder.difference)
+        return run_and_narrate(Launcher(folder, config, checkpoint.spec, network, progress, launch), [])
+
+
+def _new_network(config: Config, launch: Launch) -> tuple[EnvSpec, SharedNetwork, list[str]]:
+    with trial_environment(config.model_copy(update={"emulator": "ale"})) as environment:
+        _check_machines(config, environment.spec)
+    with about_key("warm_start"):
+        source = None if config.warm_start is None else Checkpoint.load(checkpoint_path(config.warm_start))
     compile_emulator(config, launch.interrupts, launch.quiet)
     module, spec = new_module(config)
-    _check_machines(config, spec)
-    notes = []
-    if config.warm_start is not None:
-        with about_key("warm_start"):
-            notes.append(warm_start(module, config, spec, Checkpoint.load(checkpoint_path(config.warm_start))))
-    network = share(config, module)
-    folder = RunFolder.for_new_run(config)
-    with folder.claimed(fresh=True):
-        return _launch(folder, config, spec, network, Progress(), launch, notes)
+    with about_key("warm_start"):
+        notes = [warm_start(module, config, spec, source)] if source else []
+    return spec, share(config, module), notes
 
 
-def resume_run(run: str | Path, overrides: Mapping[str, Any], launch: Launch) -> dict[str, Any]:
-    """Goes on in the run's own folder from its latest checkpoint. From any other, it goes on in a new folder."""
-    path = checkpoint_path(run, latest=True)
-    checkpoint = Checkpoint.load(path)
+def _read_latest(folder: RunFolder) -> Checkpoint:
+    try:
+        return Checkpoint.load(folder.latest)
+    except BadInput as error:
+        raise BadInput(
+            f"{str(error).replace(str(folder.path), str(folder.location))}{folder.other_checkpoints()}"
+        ) from error
+
+
+def _resume_in_place(
+    folder: RunFolder, checkpoint: Checkpoint, overrides: Mapping[str, Any], launch: Launch
+) -> Summary:
+    config, network, progress = _restored(checkpoint, overrides, launch)
+    _notice_edited_config(folder, checkpoint.config, config)
+    notes, best = [], _read_best(folder)
+    rules = changed_rules(best.config, config) if best else []
+    # best.pt knows its own score. latest.pt may be older, as after a run that diverged.
+    progress.best_score = best.progress.best_score if best and not rules else None
+    if rules:
+        notes.append(
+            f"The best score starts afresh, since {', '.join(rules)} changed. The old best.pt is kept beside it"
+        )
+    earlier = Earlier(checkpoint, best_is_outdated=bool(rules))
+    return run_and_narrate(Launcher(folder, config, checkpoint.spec, network, progress, launch, earlier), notes)
+
+
+def _read_best(folder: RunFolder) -> Checkpoint | None:
+    if not folder.best.exists():
+        return None
+    try:
+        return Checkpoint.load(folder.best)
+    except BadInput:
+        kept = folder.best.rename(folder.unused_name(folder.best.with_stem("best_unreadable")))
+        warnings.warn(
+            f"best.pt cannot be read, so the best score starts afresh; it is kept as {kept.name}", stacklevel=2
+        )
+        return None
+
+
+def _notice_edited_config(folder: RunFolder, stored: Config, config: Config) -> None:
+    if not folder.config.exists():
+        return
+    try:
+        written = validate(read_file(folder.config), algorithm_class(config.algorithm))
+        edits = [
+            key
+            for key, value in written
+            if key != "run_dir" and value not in (getattr(each, key, value) for each in (stored, config))
+        ]
+    except BadInput:
+        edits = ["config.yaml"]
+    if edits:
+        kept = shutil.copy(folder.config, folder.unused_name(folder.config.with_stem("config_edited")))
+        warnings.warn(
+            f"config.yaml is only a record, so the edit of {', '.join(edits)} has no effect; give key=value to resume."
+            f" The edit is kept as {Path(kept).name}",
+            stacklevel=2,
+        )
+
+
+def _restored(
+    checkpoint: Checkpoint, overrides: Mapping[str, Any], launch: Launch
+) -> tuple[Config, SharedNetwork, Progress]:
     config = amend(checkpoint.config, {"run_dir": None, **overrides}, also_fixed=["optimizer"])
     _check_changes(checkpoint, config)
+    _check_machines(config, checkpoint.spec)
     compile_emulator(config, launch.interrupts, launch.quiet)
     with trial_environment(config) as environment:
         check_fit(checkpoint.spec, environment, config.env)
-    _check_machines(config, checkpoint.spec)
     network = share(config, replace(checkpoint, config=config).module())
     network.load_state_dict(checkpoint.network)
-
-    progress, folder = checkpoint.progress, RunFolder.around(path)
+    progress = Progress.from_dict(checkpoint.progress.to_dict())
     if any(getattr(config, key) != getattr(checkpoint.config, key) for key in _FINAL_EPSILON_KEYS):
         progress.learners = {index: state | {"floors": []} for index, state in progress.learners.items()}
-    is_latest = folder.latest.exists() and folder.latest.samefile(path)
-    in_place = is_latest and (config.run_dir is None or Path(config.run_dir).resolve() == folder.path)
-    difference = folder.difference
-    if not in_place:
-        folder, progress.best_score = RunFolder.for_new_run(config), None  # the best weights stay behind
-    with folder.claimed(fresh=not in_place):
-        if not in_place and difference.exists():  # it keeps the run on ale-py
-            shutil.copy(difference, folder.difference)
-        return _launch(folder, config, checkpoint.spec, network, progress, launch)
+    if changed_rules(checkpoint.config, config):
+        progress.recent_scores = []
+    return config, network, progress
 
 
 def _check_machines(config: Config, spec: EnvSpec) -> None:
+    check_tracker(config)
     if config.backend == "ray":
         ray_cluster.connect(config.ray_address)  # each node checks its own resources
     else:
@@ -86,50 +192,3 @@ def _check_changes(checkpoint: Checkpoint, config: Config) -> None:
         budget = getattr(config, key)
         if budget not in (None, getattr(checkpoint.config, key)) and budget <= spent:
             raise BadInput(f"{key}: counts from the run's first start, and {spent:,.0f} are spent already")
-
-
-def _launch(
-    folder: RunFolder,
-    config: Config,
-    spec: EnvSpec,
-    network: SharedNetwork,
-    progress: Progress,
-    launch: Launch,
-    notes: Sequence[str] = (),
-) -> dict[str, Any]:
-    config = config.model_copy(update={"run_dir": str(folder.path.resolve())})
-    launcher = Launcher(folder, config, spec, network, progress, launch)
-    say, first_step = launcher.display.say, progress.steps
-    learners = f"{config.num_learners} {config.backend} learner{'s' * (config.num_learners > 1)}"
-    environments = f"{config.envs_per_learner} environments{_EMULATORS[launcher.emulator]}"
-    say(f"{config.algorithm} on {config.env}: {learners} × {environments}, in {folder.path}")
-    say(describe_network(config, spec, len(network.arrays["weights"])))
-    for note in notes:
-        say(note)
-    for name in filter(plugins.is_only_in_python, config.plugin_names()):
-        say(
-            f"{name} lives only in this Python session."
-            " To open the run in another, give it again, as that object or as file.py:name"
-        )
-    if recipe := EnvironmentFactory(config).recipe:
-        with borrowed_globals():
-            try_out(recipe, config.joint_actions, launcher.warn_once)
-    if launcher.why_not_compiled:
-        say(f"It is slower on ale-py, but {launcher.why_not_compiled}")
-    if launcher.emulator == "ale" and config.backend == "thread" and config.num_learners > 1:
-        launcher.display.warn("ale-py holds the GIL, so threads take turns to emulate; backend=process is faster")
-    if first_step:
-        say(f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}")
-    if steps := config.steps_before_learning:
-        say(f"Learning begins once replay is filled, at step {first_step + steps:,}")
-    with borrowed_globals() if config.backend == "thread" else nullcontext():  # thread learners seed them
-        summary = launcher.run()
-    # There is no speed if the run ended before all its learners had started.
-    speed = f", at {summary['steps_per_second']:,.0f} steps/s" if summary["steps_per_second"] else ""
-    say(
-        f"{_ENDINGS[summary['status']]} after {summary['steps']:,} steps and {clock(summary['seconds'])},"
-        f" with a score of {number(summary['score'])}{speed}"
-    )
-    if first_step and summary["steps"] == first_step and summary["status"] != "interrupted":
-        say("There was nothing left to do: give a larger total_steps, max_seconds or target_score")
-    return summary

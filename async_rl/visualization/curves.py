@@ -17,7 +17,7 @@ from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput, nearest
 from async_rl.paths import user_path
 from async_rl.storage.progress import SCORE_WINDOW
-from async_rl.storage.run_folder import RunFolder
+from async_rl.storage.run_folder import RunFolder, is_run_folder
 from async_rl.storage.tables import reading
 from networks.settings import Bookkeeping
 
@@ -36,25 +36,6 @@ class Episodes(NamedTuple):
     counts: np.ndarray  # whether each counts towards the run's score
 
 
-def is_run_folder(path: Path) -> bool:
-    folder = RunFolder(path)
-    return folder.config.is_file() and folder.episodes.is_file()
-
-
-def run_folders(paths: Iterable[str | Path]) -> list[Path]:
-    """Each path once, but in place of a sweep's folder, or a folder of runs and sweeps, the runs in it."""
-    found: dict[Path, Path] = {}
-    for path in map(user_path, paths):
-        inside = [] if is_run_folder(path) else [*path.glob("[!.]*/"), *path.glob("[!.]*/[!.]*/")]
-        for each in sorted(filter(is_run_folder, inside), key=_natural_order) or [path]:
-            found.setdefault(each.resolve(), each)
-    return list(found.values())
-
-
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
-
-
 class Run:
     def __init__(self, path: str | Path) -> None:
         path = user_path(path)
@@ -62,7 +43,7 @@ class Run:
         if not is_run_folder(self.folder.path):
             raise BadInput(f"{path} is not a run folder: it has no config.yaml and episodes.csv")
         self.config = validate_stored(read_file(self.folder.config))
-        name = self.folder.path / "config_name.txt"  # left by a sweep that compares config files
+        name = self.folder.config_name  # left by a sweep that compares config files
         self.config_name = name.read_text(encoding="utf-8-sig", errors="replace").strip() if name.is_file() else ""
         self.episodes = _read_episodes(self.folder.episodes, self.config)
 

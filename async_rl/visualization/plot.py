@@ -19,7 +19,8 @@ from matplotlib.ticker import EngFormatter
 
 from async_rl.errors import BadInput
 from async_rl.storage.atomic import write_atomically
-from async_rl.visualization.curves import Curve, Run, check_metrics, grouped, run_folders
+from async_rl.storage.run_folder import run_folders
+from async_rl.visualization.curves import Curve, Run, check_metrics, grouped
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # labels are the user's text

@@ -1,14 +1,15 @@
 """Draws episodes: the screen, and beside it what the agent thinks."""
 
 from collections import deque
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from torch import Tensor
 
+from async_rl.config.resolve import amend
 from async_rl.config.schema import Config
 from async_rl.environments.actions import scaled_to
 from async_rl.environments.factory import EnvironmentFactory
@@ -52,8 +53,11 @@ def played(checkpoint: Checkpoint, episodes: int, greedy: bool, scores: list[flo
             scores.append(score)
 
 
-def replayed(config: Config, episode: RecordedEpisode) -> Iterator[np.ndarray]:
+def replayed(
+    config: Config, episode: RecordedEpisode, overrides: Mapping[str, Any] | None = None
+) -> Iterator[np.ndarray]:
     """An image for each step of a recorded episode."""
+    config = amend(without_emulator(config), overrides) if overrides else without_emulator(config)
     screens = _replay(config, episode) if episode.start_state else iter(episode.observations[1:])
     for t, (screen, score) in enumerate(zip(screens, np.cumsum(episode.rewards), strict=True), 1):
         yield np.hstack([_enlarged(screen), _panel(score, t)])
@@ -61,7 +65,7 @@ def replayed(config: Config, episode: RecordedEpisode) -> Iterator[np.ndarray]:
 
 def _replay(config: Config, episode: RecordedEpisode) -> Iterator[np.ndarray]:
     with about_key("env"):
-        environment = EnvironmentFactory(for_play(without_emulator(config)))(1, (0,), render=True)
+        environment = EnvironmentFactory(for_play(config))(1, (0,), render=True)
     with closing(environment):
         environment.reset(0)
         environment.restore_state(0, episode.start_state)
@@ -79,9 +83,8 @@ def _render(environment: Environment) -> np.ndarray:
 def _enlarged(screen: np.ndarray) -> np.ndarray:
     if screen.shape[2:] != (3,):
         screen = cv2.cvtColor(screen, cv2.COLOR_GRAY2RGB)
-    width = 16 * min(
-        max(1, round(screen.shape[1] * _HEIGHT / screen.shape[0] / 16)), 64
-    )  # video codecs work in such blocks
+    # Video codecs work in blocks of 16.
+    width = 16 * min(max(1, round(screen.shape[1] * _HEIGHT / screen.shape[0] / 16)), 64)
     return cv2.resize(screen, (width, _HEIGHT), interpolation=cv2.INTER_AREA)
 
 

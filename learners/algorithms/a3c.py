@@ -13,7 +13,7 @@ from learners.returns import lambda_returns
 from learners.rollout import Rollout
 from learners.settings import LearnerSettings
 from networks.continuous_heads import GaussianHead, MLPSpec
-from networks.field_types import Count, Fraction, NonNegative
+from networks.field_types import Count, Fraction, NonNegative, at_most
 from networks.heads import Head, MultiPolicyHead, PolicyHead
 from networks.settings import Defaults, Fixed, OnlyFor
 
@@ -30,7 +30,7 @@ class A3C(Algorithm):
         """λ of generalised advantage estimation; 1 gives the paper's n-step returns."""
         lstm: Annotated[bool, Fixed] = False
         """Put an LSTM, as wide as the torso's features, between the torso and the head."""
-        head_units: Annotated[Count, Fixed, OnlyFor("continuous")] = 256
+        head_units: Annotated[Count, Fixed, OnlyFor("continuous"), at_most(8_192)] = 256
         """Continuous actions: the width of the two hidden layers that each actor and critic has."""
 
     defaults = (
@@ -63,7 +63,9 @@ class A3C(Algorithm):
     @torch.no_grad()
     def returns(self, rollout: Rollout, values: Tensor) -> Tensor:
         next_values = torch.cat([values[1:], self.bootstrap(rollout.states[-1])[None]])
-        return lambda_returns(rollout.rewards, rollout.discounts, next_values, self.settings.gae_lambda)
+        returns = lambda_returns(rollout.rewards, rollout.discounts, next_values, self.settings.gae_lambda)
+        self.meter.note_explained_variance(values, returns)
+        return returns
 
     def combine(self, actor_loss: Tensor, critic_loss: Tensor, entropy: Tensor) -> Tensor:
         self.meter.note(value_loss=critic_loss, entropy=entropy)

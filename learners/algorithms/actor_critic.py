@@ -12,7 +12,7 @@ from learners.losses import value_loss
 from learners.replay import Batch
 from learners.rollout import Rollout
 from networks.continuous_heads import MLPSpec
-from networks.field_types import Count
+from networks.field_types import Count, at_most
 from networks.settings import Defaults, Fixed
 
 
@@ -22,8 +22,8 @@ class OffPolicyActorCritic(OffPolicyAlgorithm):
     class Settings(OffPolicyAlgorithm.Settings):
         """Actors and Q critics"""
 
-        head_units: Annotated[Count, Fixed] = 256
-        actor_units: Annotated[Count | None, Fixed] = None
+        head_units: Annotated[Count, Fixed, at_most(8_192)] = 256
+        actor_units: Annotated[Count | None, Fixed, at_most(8_192)] = None
         """The width of an actor's hidden layers, if not `head_units`."""
         twin_critics: Annotated[bool, Fixed] = True
         """Train two critics, and go by the lower: clipped double Q-learning."""

@@ -11,7 +11,7 @@ from learners.environment import EnvSpec
 from learners.losses import cross_entropy_loss
 from learners.replay import Batch
 from learners.returns import categorical_returns
-from networks.field_types import Whole
+from networks.field_types import Whole, at_most
 from networks.heads import CategoricalHead, Head
 from networks.settings import Fixed
 
@@ -20,7 +20,7 @@ class C51(DQN):
     class Settings(DQN.Settings):
         """C51"""
 
-        atoms: Annotated[Whole, Field(ge=2), Fixed] = 51
+        atoms: Annotated[Whole, Field(ge=2), Fixed, at_most(10_000)] = 51
         """How many returns, evenly spaced over `q_range`, each action's distribution is over."""
         q_range: Annotated[Range, Fixed] = (-10, 10)
 

@@ -16,7 +16,7 @@ from learners.environment import EnvSpec
 from learners.losses import histogram_loss, huber_loss, value_loss
 from learners.replay import Batch
 from learners.returns import taken
-from networks.field_types import ANY_CASE, Fraction, Real, Whole
+from networks.field_types import ANY_CASE, Fraction, Real, Whole, at_most
 from networks.heads import CategoricalHead, Head, QHead
 from networks.network import Network
 from networks.noisy import make_noisy
@@ -40,7 +40,7 @@ class DQN(OffPolicyAlgorithm):
 
         q_loss: Annotated[Literal["huber", "squared"], ANY_CASE, Unless("q_bins")] = "huber"
         """`huber`, which clips the TD error to 1, or `squared`."""
-        q_bins: Annotated[Annotated[Whole, Field(ge=2)] | None, Fixed] = None
+        q_bins: Annotated[Annotated[Whole, Field(ge=2)] | None, Fixed, at_most(10_000)] = None
         """HL-Gauss: learn each Q value as a histogram of this many bins; or `null` for one number."""
         q_range: Annotated[Range, Fixed, Needs("q_bins")] = (-10, 10)
         """The returns `[low, high]` that the bins or C51's atoms cover. Q values cannot leave it."""

@@ -17,7 +17,7 @@ from learners.env_runner import EnvRunner, Step
 from learners.environment import Environment, EnvSpec
 from learners.rollout import Rollout
 from networks.continuous_heads import MLPSpec, SquashedGaussianHead
-from networks.field_types import Count
+from networks.field_types import Count, at_most
 from networks.heads import Head, Outputs, RecurrentHead
 from networks.network import Network
 from networks.policies import SquashedGaussian
@@ -61,9 +61,9 @@ class OptionSAC(SAC):
     class Settings(SAC.Settings):
         """SAC over options"""
 
-        options: Annotated[Count, Fixed] = 5
+        options: Annotated[Count, Fixed, at_most(100)] = 5
         """Regimes in the switching model. Each has an actor."""
-        switching_steps: Annotated[Count, Fixed, Unless("switching_model")] = 1000
+        switching_steps: Annotated[Count, Fixed, Unless("switching_model"), at_most(100_000)] = 1000
         """Random steps that the switching model is fitted to. They precede the learners', and are not counted."""
         switching_model: Annotated[str | None, Fixed] = None
         """A run or checkpoint to take the switching model from, in place of fitting one."""

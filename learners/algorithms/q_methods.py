@@ -58,6 +58,7 @@ class AsyncQLearning(Algorithm):
             returns = self.returns(rollout, q)
         q_taken = taken(q, rollout.actions)
         self.meter.note(q_value=q_taken)
+        self.meter.note_explained_variance(q_taken, returns)
         yield value_loss(q_taken, returns)
 
     @abstractmethod

@@ -38,9 +38,7 @@ class SwitchingModel(nn.Module):
         self.delta_std = frozen(torch.ones(state_size))
         self.dynamics = frozen(torch.zeros(regimes, inputs, state_size))  # [A − I, B, c], transposed
         self.whitening = frozen(torch.eye(state_size).repeat(regimes, 1, 1))  # the Cholesky factor of Σ⁻¹
-        self.transition_from_regime = frozen(
-            3 * torch.eye(regimes)
-        )  # regimes last a while, until the data say otherwise
+        self.transition_from_regime = frozen(3 * torch.eye(regimes))  # at first, regimes last a while
         self.transition_from_inputs = frozen(torch.zeros(inputs, regimes))
         self.first_regime = frozen(torch.zeros(inputs, regimes))  # from an episode's first state
 
