@@ -129,7 +129,10 @@ def _new_torso(config: Config, name: str, shape: torsos.Shape) -> nn.Module:
 
 
 def describe_network(config: Config, spec: EnvSpec, weights: int) -> str:
-    parts = [f"{part.name} {part.kind} {[*part.shape]}".strip() for part in spec.parts]
+    parts = [
+        f"{part.name} {part.kind} {[*part.shape]}{' with channels last' * part.channels_last}".strip()
+        for part in spec.parts
+    ]
     held = f", holding {', '.join([*parts, *['the action mask'] * bool(spec.mask_size)])}" if parts else ""
     state = f"{spec.frame_dtype} {[config.phi_length, *spec.frame_shape]}{held}"
     return f"Input: {state}. Network: {config.network}, {weights:,} weights"

@@ -49,7 +49,7 @@ class Convolutions(nn.Module):
         self.layers = nn.ModuleList()
         for filters, kernel, stride in layers:
             if min(height, width) < kernel:
-                raise ValueError(f"a frame_size of {list(shape[-2:])} is too small for it")
+                raise ValueError(f"a frame_size of {list(shape[-2:])} is too small for it; a grid needs network=grid")
             self.layers.append(nn.Conv2d(channels, filters, kernel, stride, bias=bias))
             channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
         self.size = channels * height * width

@@ -113,5 +113,7 @@ def test_plug_ins_and_loops_of_the_first_release_see_no_mask():
 def test_a_wrong_mask_is_refused():
     with pytest.raises(BadInput, match="mask has 3 entries, and should have 4"):
         load_config(env=type("Short", (Locked,), {"shuffle": lambda _: {"action_mask": [1, 1, 1]}}))
+    with pytest.raises(BadInput, match="should have 1 for each legal action"):
+        load_config(env=type("Added", (Locked,), {"shuffle": lambda _: {"action_mask": [0, -np.inf, 0, 0]}}))
     with pytest.raises(BadInput, match=r"action_masks: .* has neither"):
         load_config(env="CartPole-v1", action_masks=True)

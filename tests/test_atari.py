@@ -288,3 +288,14 @@ def test_an_agent_with_a_choice_of_actions_gives_the_games_own_numbers():
 def test_a_mode_that_ale_py_cannot_play_is_refused():
     with pytest.raises(async_rl.BadInput, match="mode 3 of demon_attack to be over as soon as it starts"):
         async_rl.load_config(env="demon_attack", mode=3)
+
+
+def test_both_emulators_give_the_same_colours_which_are_ale_pys():
+    keys = {"grayscale": False, "frame_size": [210, 160], "skip_frame": 1}
+    both = [EnvRunner(atari("breakout", emulator=emulator, **keys), 1) for emulator in ("ale", "compiled")]
+    for action in np.random.default_rng(0).integers(4, size=(60, 1)):
+        for runner in both:
+            runner.step(action)
+            assert np.array_equal(
+                runner.frame_buffer.get_buffer()[0, 0].transpose(1, 2, 0), both[0].environment.render(0)
+            )

@@ -14,6 +14,8 @@ KINDS = pytest.mark.parametrize("kind", [SparseConvolutions, DenseConvolutions])
 CASES = [
     (SparseConvolutions, *SMALL),
     (SparseConvolutions, "small", (1, 53, 41)),
+    (SparseConvolutions, "small", (4, 3, 46, 46)),
+    (DenseConvolutions, "small", (2, 3, 46, 46)),
     (SparseConvolutions, "small", (16, 24, 32)),
     (DenseConvolutions, *SMALL),
     (DenseConvolutions, "paper", (4, 84, 84)),

@@ -138,6 +138,7 @@ IMAGE = spaces.Box(0, 255, (40, 50, 3), np.uint8)
         (IMAGE, np.zeros((3, 40, 50), np.uint8), r"uint8 of shape \(40, 50, 3\).* is uint8 of shape \(3, 40, 50\)"),
         (IMAGE, np.full((40, 50, 3), 0.5), "is float64 of shape .* rounded away"),
         (spaces.Box(0, 1, (40, 50, 3)), np.full((40, 50, 3), 200, "f"), "values up to 200"),
+        (spaces.Box(0, 255, (40, 50)), np.full((40, 50), 0.5, "f"), "rounded away"),
         (spaces.Discrete(3), -1, r"Discrete\(3\), and is a int, with the value -1"),
         (spaces.Dict(a=spaces.Discrete(2)), {"b": 0}, "part a is declared, but missing from a dict of b"),
         (spaces.Dict(a=spaces.Discrete(2), mission=spaces.Space()), None, "part mission is a Space.*FilterObservation"),
@@ -165,6 +166,21 @@ def test_one_that_can_gets_one_warning(observation, words, after, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert "declared as float32 of shape (4,), from 0 to 1" in line
     assert line.endswith(words)
+
+
+@pytest.mark.filterwarnings("ignore:env")
+@pytest.mark.parametrize(
+    ("space", "observation"),
+    [
+        (spaces.Dict(x=Doors.observation_space), {"x": np.ones(4, "f")}),
+        (spaces.Dict(x=IMAGE), {"x": np.full((40, 50, 3), 9, np.uint8)}),
+        (spaces.Box(0, 3, (40, 40), np.uint8), np.full((40, 40), 2)),
+    ],
+)
+def test_act_sees_what_training_saw(space, observation):
+    env = partial(Misdeclared, space, observation)
+    train(env, total_steps=1)
+    assert np.array_equal(async_rl.load("run")._adapter[0](observation, None), first_frame(env))
 
 
 def test_a_misfit_that_comes_later_ends_the_run_with_the_same_message():

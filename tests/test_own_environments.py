@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -235,3 +236,29 @@ def test_a_key_of_ours_that_means_something_else_elsewhere_says_so():
     ):
         config = load_config(env="CartPole-v1", algorithm="appo", n_steps=64)
     assert {row.ours for row in TRANSLATIONS} <= dict(config).keys()
+
+
+def test_what_would_go_wrong_later_is_refused_now():
+    one = Doors()
+    for keys, message in [
+        ({"env": lambda: one}, "the same object each time"),
+        ({"env": Doors, "wrappers": ["gymnasium.wrappers:NormalizeObservation"]}, "normalise_observations=true"),
+        ({"env": lambda: Doors(), "pixels": True}, "needs it to take the argument render_mode"),
+        ({"env": users("Locked"), "skip_frame": 2}, "may no longer be legal"),
+    ]:
+        with pytest.raises(BadInput, match=message):
+            load_config(**keys)
+
+
+def test_a_space_that_the_environment_samples_is_seeded():
+    class Opponent(Doors):
+        def __init__(self, max_episode_steps=0):
+            self.action_space, self.bonus = gymnasium.spaces.Discrete(1000), max_episode_steps
+
+        def step(self, action):
+            return np.zeros(4, "f"), float(self.action_space.sample() + self.bonus), True, False, {}
+
+    train(Opponent, env_kwargs={"max_episode_steps": 5000}, total_steps=1)
+    first, second = (async_rl.load("run").evaluate(3)["scores"] for _ in range(2))
+    assert first == second
+    assert min(first) >= 5000

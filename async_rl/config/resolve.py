@@ -197,7 +197,7 @@ def _identify(values: dict[str, Any], algorithm: type[Algorithm]) -> tuple[str, 
     network = str(values.get("network", "small")).lower()
     implied = {"keep_shapes": network in SPATIAL_TORSOS and not algorithm.head}
     try:
-        settings = GymSettings.pick({**implied, "action_masks": not algorithm.head, **values})
+        settings = GymSettings.pick({**implied, "skip_frame": 1, "action_masks": not algorithm.head, **values})
     except ValidationError:
         validate({**values, "num_learners": _learners(values.get("num_learners"))}, algorithm)
         raise

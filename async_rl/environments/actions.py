@@ -29,7 +29,8 @@ def offered_mask(env: gymnasium.Env[Any, Any], info: Any) -> Any:
     """By Gymnasium's convention, or by that of sb3-contrib. None if there is none."""
     if "action_mask" in info:
         return info["action_mask"]
-    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
+    masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+    return masks() if callable(masks) else masks
 
 
 class Actions:
@@ -70,6 +71,8 @@ class Actions:
             return np.ones(len(self.names), bool)
         is_split = isinstance(mask, list | tuple) and len(mask) == len(self._counts) and np.ndim(mask[0])
         flat = np.concatenate([np.ravel(each) for each in mask]) if is_split else np.ravel(mask)
+        if flat.dtype != bool and (flat.dtype.kind not in "iuf" or ((flat != 0) & (flat != 1)).any()):
+            raise BadInput(f"its action mask should have 1 for each legal action and 0 for each other, and is {mask}")
         if len(flat) != sum(self._counts):
             raise BadInput(
                 f"its action mask has {len(flat)} entries, and should have {sum(self._counts)}, one for each value"

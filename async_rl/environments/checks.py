@@ -12,10 +12,11 @@ import numpy as np
 from gymnasium.error import Error
 from gymnasium.spaces import Discrete
 from gymnasium.utils.passive_env_checker import env_step_passive_checker
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from async_rl.environments.actions import Actions, has_several_choices, offered_mask
 from async_rl.environments.observations import Observations
-from async_rl.environments.recipe import Env, Recipe, is_frame_stack, reward_as_number
+from async_rl.environments.recipe import Env, Recipe, is_frame_stack, layers_of, reward_as_number
 from async_rl.errors import BadInput
 from learners.environment import EnvSpec
 from networks.settings import Kind
@@ -36,6 +37,7 @@ def try_out(recipe: Recipe, joint_actions: bool, warn: Callable[[str], None]) ->
     """Raises BadInput for what cannot be learned from, and warns of what only departs from its declaration."""
     settings = recipe.settings
     with closing(recipe.make_unskipped()) as env:
+        _check_making(recipe, env, warn)
         actions = Actions(env.action_space, joint_actions)
         observations = Observations(env.observation_space, settings, is_frame_stack(env), 0, warn)
         observation, info = _reset(env)
@@ -45,10 +47,28 @@ def try_out(recipe: Recipe, joint_actions: bool, warn: Callable[[str], None]) ->
         observations.to_frame(env.render() if settings.pixels else observation)
         reward_as_number(reward)
         has_masks = not actions.bounds and (mask is not None or "action_mask" in info)
+        if has_masks and settings.action_masks and settings.skip_frame > 1:
+            raise BadInput("a repeated action may no longer be legal; set skip_frame=1, or action_masks=false")
+        if not has_masks and isinstance(observation, dict) and "action_mask" in observation:
+            warn('env: the observation\'s action_mask is only an input; to enforce it, give it as info["action_mask"]')
         shape, dtype = observations.frame_shape, observations.frame_dtype.name
         spec = EnvSpec(shape, dtype, tuple(actions.names), actions.bounds, actions.sizes, observations.parts)
         kind = spec.kind | {"gymnasium", *["stacked"] * observations.is_stacked}
         return Findings(kind, has_masks, has_several_choices(env.action_space))
+
+
+def _check_making(recipe: Recipe, env: Env, warn: Callable[[str], None]) -> None:
+    with closing(recipe.make_unskipped()) as other:
+        if other.unwrapped is env.unwrapped:
+            raise BadInput("it returns the same object each time, and every copy must be a new one")
+    for layer in layers_of(env):
+        if isinstance(layer, NormalizeObservation):
+            raise BadInput(
+                "NormalizeObservation's statistics would be lost to evaluation, resuming and export;"
+                " drop that wrapper, and set normalise_observations=true"
+            )
+        if isinstance(layer, NormalizeReward):
+            warn("env: with NormalizeReward, scores are of normalised rewards too; reward_scale leaves them alone")
 
 
 def _reset(env: Env) -> tuple[Any, dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from numbers import Real
 from time import perf_counter
 from typing import Any
@@ -31,6 +32,10 @@ class Gym(Environment, Configurable):
         self._settings, self._warn = recipe.settings, warn
         self._envs = [recipe.make(render) for _ in seeds]
         self._rng, self._episode_seeds = np.random.default_rng(seeds), list(seeds)
+        for env, seed in zip(self._envs, seeds, strict=True):  # it may sample them, as for a random opponent
+            for space in (env.unwrapped.action_space, env.unwrapped.observation_space):
+                with suppress(Exception):  # a space that a wrapper drops may be of a kind that takes no seed
+                    space.seed(seed)
         first = self._envs[0]
         self.actions = actions = Actions(first.action_space, self._settings.joint_actions)
         self.num_envs, self.mask_size = len(seeds), len(actions.names) * self._settings.action_masks
@@ -60,7 +65,7 @@ class Gym(Environment, Configurable):
                     key, f"info_keys: an episode's last info has no {key}, only {', '.join(info) or 'nothing'}"
                 )
                 continue
-            value = np.asarray(info[key]).item() if np.size(info[key]) == 1 else info[key]
+            value = info[key].item() if getattr(info[key], "size", None) == 1 else info[key]
             values[column] = value + 0 if isinstance(value, Real) else str(value)  # True becomes 1
         return values
 

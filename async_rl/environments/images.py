@@ -56,7 +56,7 @@ def image_format(space: spaces.Space[Any], is_stack: bool) -> ImageFormat | None
     if not isinstance(space, spaces.Box) or len(space.shape) < 2:
         return None
     shape, low, high = space.shape, float(space.low.min()), float(space.high.max())
-    channels_last = shape[-1] < SHORTEST_SIDE
+    channels_last = shape[-1] < SHORTEST_SIDE or (len(shape) > 2 and shape[-3] == shape[-2] != shape[-1])
     sides, others = (shape[-3:-1], (*shape[:-3], shape[-1])) if channels_last else (shape[-2:], shape[:-2])
     if len(sides) < 2 or min(sides) < SHORTEST_SIDE:
         return None

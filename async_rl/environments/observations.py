@@ -65,18 +65,18 @@ class Observations:
 
     def to_frame_leniently(self, observation: Any, mask: np.ndarray | None = None) -> np.ndarray:
         """For `Agent.act`, whose caller may bring one image at any size, or a vector as a list."""
-        leaf, *others = self._leaves
-        if not others and leaf.part.kind == "image" and np.ndim(observation) <= 3:
-            array = np.asarray(observation)
-            if is_plain_image(leaf.space) and (array.shape, array.dtype) != (leaf.space.shape, leaf.space.dtype):
-                return self._join([any_image_to_frame(array, self._settings, len(leaf.part.shape) == 3)], mask)
-        if not others and isinstance(leaf.space, spaces.Box) and leaf.part.kind == "vector":
-            if np.size(observation) != leaf.part.size:
-                raise BadInput(
-                    f"the agent takes {leaf.part.size} numbers, and this observation has {np.size(observation)}"
-                )
-            return self._join([leaf.convert(observation)], mask)
-        return self.to_frame(observation, mask)
+        leaf = self._leaves[0]
+        if leaf.path or not (self._settings.pixels or isinstance(leaf.space, spaces.Box)):
+            return self.to_frame(observation, mask)
+        array = np.asarray(observation)
+        is_another_image = array.shape != leaf.space.shape or array.dtype.kind == "f"
+        if leaf.part.kind == "image" and is_plain_image(leaf.space) and is_another_image:
+            return self._join([any_image_to_frame(array, self._settings, len(leaf.part.shape) == 3)], mask)
+        if leaf.part.kind != "vector":
+            return self.to_frame(observation, mask)
+        if array.size != leaf.part.size:
+            raise BadInput(f"the agent takes {leaf.part.size} numbers, and this observation has {array.size}")
+        return self._join([leaf.convert(observation)], mask)
 
     def picture(self, frame: np.ndarray) -> np.ndarray:
         """A frame as a person can see it, [height, width, RGB], for an environment that cannot render."""
@@ -117,7 +117,7 @@ class Observations:
             self.is_stacked |= image.count > 1
             part = Part(name, "image", image.frame_shape(settings))
             return _Leaf(path, space, part, lambda value: image.to_frame(np.asarray(value), settings))
-        grid = _grid(name, space) if settings.keep_shapes else None
+        grid = _grid(name, space, is_stack) if settings.keep_shapes else None
         return _Leaf(path, space, grid or Part(name, "vector", (spaces.flatdim(space),)), partial(_flat, space))
 
     def _checked(self, leaf: _Leaf, observation: Any, thorough: bool) -> Any:
@@ -149,7 +149,8 @@ class Observations:
             or (leaf.part.kind == "image" and array.ndim != len(space.shape))
         ):
             raise BadInput(_misfit(leaf, value))
-        if array.dtype.kind == "f" and space.dtype.kind != "f" and (array % 1 != 0).any() and np.abs(array).max() <= 1:
+        is_rounded = space.dtype.kind != "f" or (leaf.part.kind == "image" and space.high.max() == 255)
+        if is_rounded and array.dtype.kind == "f" and np.abs(array).max() <= 1 and (array % 1 != 0).any():
             raise BadInput(f"{_misfit(leaf, value)}, with fractions that would all be rounded away")
         if thorough and not np.isfinite(array).all():
             raise BadInput(f"{_misfit(leaf, value)}, with numbers that are not finite")
@@ -184,7 +185,7 @@ def _is_flattenable(space: spaces.Space[Any]) -> bool:
         return False
 
 
-def _grid(name: str, space: spaces.Space[Any]) -> Part | None:
+def _grid(name: str, space: spaces.Space[Any], is_stack: bool) -> Part | None:
     """A small table may be anything, such as a row for each car. So a grid has three axes, or an image's size."""
     shape = tuple(map(int, space.shape or ())) if isinstance(space, spaces.Box | spaces.MultiBinary) else ()
     if len(shape) == 2 and min(shape) >= SHORTEST_SIDE:
@@ -192,7 +193,8 @@ def _grid(name: str, space: spaces.Space[Any]) -> Part | None:
     if len(shape) < 3:
         return None
     first, middle, last = shape[-3:]
-    channels_last = first == middle or (middle != last and last < first)
+    channels_last = first == middle or (middle != last and abs(first - middle) < abs(middle - last))  # the squarer way
+    channels_last &= not (is_stack and len(shape) == 3)
     return Part(name, "grid", shape, channels_last) if min(middle, first if channels_last else last) >= 3 else None
 
 

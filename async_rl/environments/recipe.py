@@ -1,12 +1,16 @@
 """Makes one Gymnasium environment, with the user's arguments and wrappers."""
 
+import inspect
 import re
 import warnings
+from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import load_env_creator
 
 from async_rl import plugins
 from async_rl.environments.names import gymnasium_spec
@@ -57,15 +61,22 @@ class Recipe:
 
     def make_unskipped(self, render: bool = False) -> Env:
         keywords = {"disable_env_checker": True, **deepcopy(self.settings.env_kwargs)}  # `checks.py` has had its turn
+        registration, creator = self._registration, self._registration.entry_point
+        if "max_episode_steps" in keywords and _takes(creator, "max_episode_steps"):  # or `make` would keep it
+            registration = replace(
+                registration, kwargs={**registration.kwargs, "max_episode_steps": keywords.pop("max_episode_steps")}
+            )
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*not in the possible render_modes")
                 mode: dict[str, Any] = {"render_mode": "rgb_array"} if render or self.settings.pixels else {}
-                env = gymnasium.make(self._registration, **keywords | mode)
+                env = gymnasium.make(registration, **keywords | mode)
         except TypeError as error:
-            if self.settings.pixels or not (render and re.search("argument 'render_mode'|takes no arg", str(error))):
+            if not (mode and re.search("argument 'render_mode'|takes no arg", str(error))):
                 raise
-            env = gymnasium.make(self._registration, **keywords)
+            if self.settings.pixels:
+                raise BadInput("pixels: true needs it to take the argument render_mode") from error
+            env = gymnasium.make(registration, **keywords)
         for wrapper, arguments in self._wrappers:
             with about_key(f"wrappers: {getattr(wrapper, '__name__', wrapper)}"):
                 env = wrapper(env, **_with_tuples(arguments))
@@ -74,14 +85,21 @@ class Recipe:
         return env
 
 
+def _takes(creator: Any, argument: str) -> bool:
+    return argument in inspect.signature(load_env_creator(creator) if isinstance(creator, str) else creator).parameters
+
+
 def _with_tuples(arguments: dict[str, Any]) -> dict[str, Any]:
     """YAML has only lists, and Gymnasium's wrappers insist that a shape is a tuple."""
     return {key: tuple(value) if isinstance(value, list) else value for key, value in deepcopy(arguments).items()}
 
 
-def is_frame_stack(env: Env) -> bool:
+def layers_of(env: Env) -> Iterator[Env]:
+    """Its wrappers, from the outermost."""
     while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, gymnasium.wrappers.FrameStackObservation):
-            return True
+        yield env
         env = env.env
-    return False
+
+
+def is_frame_stack(env: Env) -> bool:
+    return any(isinstance(layer, gymnasium.wrappers.FrameStackObservation) for layer in layers_of(env))

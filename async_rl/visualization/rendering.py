@@ -67,7 +67,10 @@ def _replay(config: Config, episode: RecordedEpisode) -> Iterator[np.ndarray]:
         environment.restore_state(0, episode.start_state)
         for t, (action, reward) in enumerate(zip(episode.actions, episode.rewards, strict=True), 1):
             if environment.step(np.array([action])).rewards[0] != reward:
-                raise BadInput(f"{config.env} does not repeat the recorded episode: the reward at step {t} differs")
+                raise BadInput(
+                    f"{config.env} does not repeat the recorded episode: the reward at step {t} differs."
+                    " It must draw all that is random from its own np_random"
+                )
             yield _render(environment)
 
 
