@@ -19,7 +19,7 @@ CASES = {  # a command line, and what its refusal must name
     "dqn/fast batch_size=1e9": "batch_size",
     "breakout async_update_step=1e8": "async_update_step",
     "breakout frame_size=20000": "frame_size",
-    "dqn/fast replay_size=1e12": "replay_size",
+    "dqn/fast replay_size=1e12 total_steps=1e12": "replay_size",
     "breakout async_update_step=1e6 envs_per_learner=4000": "rollouts",
     f"sweep breakout seed={_THOUSAND} noop_max={_THOUSAND}": "1,000,000 runs",
     "sweep breakout learning_rate=1e-4..1e-2 --draws 1000000": "--draws",

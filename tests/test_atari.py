@@ -101,7 +101,7 @@ def test_fire_is_pressed_for_each_life_unless_that_is_turned_off(emulator):
         return finished[0]
 
     assert not idle().truncated
-    assert idle(press_fire=False)[1:] == (0, 500, True)
+    assert idle(press_fire=False)[1:4] == (0, 500, True)
 
 
 def test_a_frame_cap_below_the_no_ops_still_gives_games(emulator):

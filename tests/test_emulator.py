@@ -88,7 +88,7 @@ def test_a_game_that_ends_during_its_no_ops_is_reset_as_in_ale_py():
     [
         (lambda console: console.board.ram.__setitem__(0x80, 0x55), r"RAM at \$80"),
         (lambda console: console.television.inks.__setitem__(slice(None), [9] * 256), "rows .* of the screen"),
-        (lambda console: setattr(console.stats, "score", 5), r"reward \(-5, where ale-py has 0\)"),
+        (lambda console: setattr(console.tally, "score", 5), r"reward \(-5, where ale-py has 0\)"),
     ],
 )
 def test_the_comparison_sees_a_difference(spoil, message):

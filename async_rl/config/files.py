@@ -122,7 +122,9 @@ def _value(key: str, node: yaml.Node | None) -> Any:
             raise BadInput(f"{key}: {getattr(error, 'problem', error)}") from error
     if isinstance(node, yaml.SequenceNode):
         return [_value(key, item) for item in node.value]
-    return node and (node.value if getattr(node, "style", None) else _text_or_none(node.value))
+    if node is None or getattr(node, "style", None):
+        return node and node.value
+    return yaml_text.typed(node) if node.value.lower().lstrip("+-") == ".inf" else _text_or_none(node.value)
 
 
 def _refuse_twins(key: str, node: yaml.Node | None) -> None:

@@ -166,7 +166,8 @@ def _resolve(
         base |= owner.pick(dict(config)).implied_defaults()
     config = validate(base | values, algorithm)
 
-    unused = {key: why for key, why in unused_keys(config, kind).items() if key in given and key not in exempt}
+    asked_for = {key for key, value in given.items() if value is not None and key not in exempt}
+    unused = {key: why for key, why in unused_keys(config, kind).items() if key in asked_for}
     kept = {key: value for key, value in values.items() if key not in unused}
     final = validate(base | dict(stored or {}) | kept, algorithm)
     for key, why in unused.items():

@@ -25,9 +25,8 @@ for each in (Loader, Dumper):  # PyYAML would read these as text
         "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
     )
     each.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^None$"), "N")
-Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:null", re.compile("^(none|null)$", re.IGNORECASE), "nN"
-)  # so that such a word is quoted
+# So that such a word is quoted.
+Dumper.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(none|null)$", re.IGNORECASE), "nN")
 
 
 def typed(node: yaml.Node | None) -> Any:

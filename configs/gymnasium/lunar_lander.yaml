@@ -1,4 +1,4 @@
-# It needs Box2D: pip install "gymnasium[box2d]"
+# PPO on LunarLander. It needs Box2D: pip install "gymnasium[box2d]"
 env: LunarLander-v3
 algorithm: appo
 target_score: 200

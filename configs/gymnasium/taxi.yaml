@@ -1,4 +1,4 @@
-# Taxi gives a mask of its legal actions, which is used without being asked for.
+# DQN on Taxi. Its mask of legal actions is used without being asked for.
 env: Taxi-v4
 algorithm: dqn
 target_score: 5
