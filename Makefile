@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 CONFIG ?= configs/breakout.yaml
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: train test benchmark
 
-train: $(VENV)/requirements.installed
+train: $(VENV)/cpu-torch $(VENV)/requirements.installed
 	$(VENV)/bin/python run.py $(CONFIG) $(ARGS)
 
 test: $(VENV)/requirements-dev.installed
@@ -13,8 +14,14 @@ test: $(VENV)/requirements-dev.installed
 	$(VENV)/bin/mypy
 	$(VENV)/bin/pytest -n 2
 
-benchmark: $(VENV)/requirements.installed
+benchmark: $(VENV)/cpu-torch $(VENV)/requirements.installed
 	$(VENV)/bin/python -m benchmarks.speed $(ARGS)
+
+# On Linux, the default torch brings gigabytes of CUDA.
+$(VENV)/cpu-torch: requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --no-deps --index-url $(TORCH_INDEX) $$(grep ^torch== $<)
+	touch $@
 
 $(VENV)/%.installed: %.txt requirements.txt
 	$(PYTHON) -m venv $(VENV)

@@ -25,7 +25,7 @@ import psutil
 from async_rl.training.interrupts import INTERRUPTED
 from benchmarks import poisonable
 from benchmarks.results import update
-from benchmarks.victims import Broken, Victim, require, wait_until
+from benchmarks.victims import SECONDS_TO_IMPORT, Broken, Victim, require, wait_until
 
 FAILED, REFUSED = 1, 2
 FAULTS_A_VICTIM = 25
@@ -54,7 +54,7 @@ def signal_launcher(number: Signals, whole_group: bool, victim: Victim, rng: ran
         victim.launch, statuses = victim.start(from_scratch=True), (*statuses, -number)  # before it has a handler
         time.sleep(rng.uniform(0, 4))
     send(victim.launch.pid, number)
-    victim.launch.await_end(statuses)
+    victim.launch.await_end(statuses, SECONDS_TO_IMPORT * (moment == "starting"))
     if number != SIGKILL and moment != "starting":
         for run, step in zip(victim.runs, victim.check(), strict=True):
             summary = run.read_summary()
@@ -85,7 +85,7 @@ def fill_disk(victim: Victim, rng: random.Random) -> None:
 def poison(victim: Victim, _: random.Random) -> None:
     trigger = Path(os.environ[poisonable.TRIGGER])
     trigger.touch()
-    victim.launch.await_end((FAILED,), seconds=60)
+    victim.launch.await_end((FAILED,), patience=SECONDS_TO_IMPORT)
     trigger.unlink()
     go_on(victim)
 
@@ -142,19 +142,15 @@ def faults(has_workers: bool) -> dict[str, Fault]:
 def torment(kind: str, count: int, disk: Path, log: Path, rng: random.Random) -> Counter[str]:
     (command, runs), table, dealt = VICTIMS[kind], faults(has_workers=kind != "threads"), Counter[str]()
     victim = Victim([*command.split(), *SETTINGS], runs, disk / "victim", log)
-    try:
+    victim.await_progress()
+    for name in rng.choices(list(table), k=count):
+        print(f"{kind}: {name}", flush=True)
+        time.sleep(rng.uniform(0, 0.2))
+        table[name](victim, rng)
         victim.await_progress()
-        for name in rng.choices(list(table), k=count):
-            print(f"{kind}: {name}", flush=True)
-            time.sleep(rng.uniform(0, 0.2))
-            table[name](victim, rng)
-            victim.await_progress()
-            dealt[name] += 1
-        stop(victim)
-        victim.check()
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(victim.launch.pid, SIGKILL)
+        dealt[name] += 1
+    stop(victim)
+    victim.check()
     require(b"Traceback" not in log.read_bytes(), "there was a traceback")
     require(not any(Path("/dev/shm").iterdir()), "shared memory is left")
     shutil.rmtree(victim.folder)
@@ -172,7 +168,8 @@ def deal(count: int, seed: int, scratch: Path) -> None:
         try:
             counts = torment(kind, min(FAULTS_A_VICTIM, count - first), disk, log, rng)
         except Broken as error:
-            raise SystemExit(f"{log.read_text()[-3000:]}\nFAILED: {error}") from error
+            print(f"{log.read_text()[-3000:]}\nFAILED: {error}", flush=True)
+            os._exit(1)  # an orderly exit would wait for the victim
         dealt.update({(kind, name): each for name, each in counts.items()})
     rows = [{"seed": seed, "victim": kind, "fault": name, "survived": each} for (kind, name), each in dealt.items()]
     update(Path(__file__).with_name("faults.csv"), rows, ["seed", "victim", "fault"])
@@ -189,7 +186,8 @@ def main() -> None:
         return deal(options.faults, options.seed, options.scratch)
     with tempfile.TemporaryDirectory() as scratch:
         again = [sys.executable, "-m", "benchmarks.faults", *sys.argv[1:], "--scratch", scratch]
-        sys.exit(subprocess.run(["unshare", "--mount", "--map-root-user", *again]).returncode)
+        namespaces = ["--mount", "--map-root-user", "--pid", "--mount-proc", "--kill-child"]  # no victim outlives them
+        sys.exit(subprocess.run(["unshare", *namespaces, *again]).returncode)
 
 
 if __name__ == "__main__":

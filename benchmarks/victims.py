@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -17,6 +18,7 @@ from async_rl.storage.run_folder import RunFolder
 from benchmarks.program import PROGRAM
 
 SECONDS_TO_VANISH, SECONDS_TO_STOP = 5, 10
+SECONDS_TO_IMPORT = 20  # on top of those at start-up, where a fork server first ends its imports
 _PRELOADED = multiprocessing.get_context("forkserver")
 _PRELOADED.set_forkserver_preload(["async_rl.cli", "async_rl.sweeps.sweep", "async_rl.training.runs", __name__])
 
@@ -45,7 +47,8 @@ def _enter(arguments: list[str], log: Path, from_scratch: bool) -> None:
     if from_scratch:
         os.execv(PROGRAM[0], [*PROGRAM, *arguments])
     sys.argv = [PROGRAM[1], *arguments]
-    main()
+    with patch("async_rl.cli.processes"):  # with no imports to hide it behind, a fork server starts only when needed
+        main()
 
 
 class Launch:
@@ -78,10 +81,10 @@ class Launch:
                     found.append(each)
         return found
 
-    def await_end(self, statuses: tuple[int, ...], seconds: float = SECONDS_TO_STOP) -> None:
-        wait_until(lambda: self.status is not None, "the program to end", seconds)
+    def await_end(self, statuses: tuple[int, ...], patience: float = 0) -> None:
+        wait_until(lambda: self.status is not None, "the program to end", SECONDS_TO_STOP + patience)
         require(self.status in statuses, f"the exit status is {self.status}, not one of {statuses}")
-        wait_until(lambda: not self.family(), "its processes to end", SECONDS_TO_VANISH)
+        wait_until(lambda: not self.family(), "its processes to end", SECONDS_TO_VANISH + patience)
 
 
 @dataclass

@@ -4,6 +4,7 @@ import math
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from networks.compiled.base import CompiledConvolutions, Tape
 from networks.compiled.dense import DenseConvolutions
+from networks.compiled.fingerprint import fingerprint
 from networks.compiled.fully_connected import FullyConnected
 from networks.compiled.lanes import WIDTH
 from networks.compiled.sparse import SparseConvolutions
@@ -21,6 +23,7 @@ from networks.torsos import ConvolutionalTorso
 
 _WEIGHTS_WORTH_A_GPU = 500_000  # the paper's network has more, and `small` fewer
 _NOTHING = torch.empty(0)
+_VERSION = attrgetter("_version")
 _MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
@@ -135,7 +138,7 @@ class CompiledBackend(TorchBackend):
         self.refresh()
 
     def refresh(self) -> None:
-        self._kept: list[bytes] = []  # each step's states
+        self._kept: list[object] = []  # the fingerprint of each step's states
         self._batch, self._version = 0, self._weights_version()
         if not self._is_bound:
             self._flat.copy_from_module()
@@ -154,7 +157,7 @@ class CompiledBackend(TorchBackend):
             self._kept, self._batch = [], len(states)
         results = self._run_without_gradient(states, self.head is not None)
         is_next = step == len(self._kept) and len(states) == self._batch
-        self._kept = [*self._kept, states.tobytes()] if is_next else []
+        self._kept = [*self._kept, fingerprint(states)] if is_next else []
         return results
 
     def recall(self, states: np.ndarray) -> Sequence[Tensor]:
@@ -173,7 +176,7 @@ class CompiledBackend(TorchBackend):
             self._in_place = False
 
     def _weights_version(self) -> int:
-        return sum([each._version for each in self._parameters])
+        return sum(map(_VERSION, self._parameters))
 
     def _notice_edits(self) -> None:
         """An algorithm may change its own copy of the weights between pulls."""
@@ -181,10 +184,8 @@ class CompiledBackend(TorchBackend):
             self.refresh()
 
     def _has_kept(self, states: np.ndarray) -> bool:
-        if states.shape != (len(self._kept), self._batch, *self._shape):
-            return False
-        steps = zip(self._kept, np.ascontiguousarray(states), strict=True)
-        return all(len(kept) == step.nbytes and kept.startswith(step.data) for kept, step in steps)  # without a copy
+        fits = states.shape == (len(self._kept), self._batch, *self._shape)
+        return fits and self._kept == [*map(fingerprint, states)]
 
     def _run(self, states: np.ndarray, read_out: bool) -> Sequence[Tensor]:
         if not torch.is_grad_enabled():

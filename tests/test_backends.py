@@ -1,11 +1,14 @@
 """The compiled layers against their plain twin."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from networks.backends import CompiledBackend, DeviceBackend, TorchBackend, fastest_backend
 from networks.compiled.dense import DenseConvolutions
+from networks.compiled.fingerprint import fingerprint
 from networks.compiled.sparse import SparseConvolutions
 from networks.torsos import TORSOS, initialise_orthogonally
 
@@ -165,3 +168,12 @@ def test_auto_takes_a_gpu_for_a_large_torso(name, has_gpu, on_gpu, monkeypatch):
     monkeypatch.setattr("networks.backends.DeviceBackend", lambda _, device: device)
     torso = TORSOS[name]((4, 46, 46) if name == "small" else (4, 84, 84), False)
     assert (fastest_backend(torso, "auto") == "cuda") == on_gpu
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_a_fingerprint_changes_with_any_number_and_with_their_order(dtype):
+    states = np.random.default_rng(0).integers(200, size=(3, 7, 9)).astype(dtype)
+    edits = [states + unit.reshape(states.shape) for unit in np.eye(states.size, dtype=dtype)]
+    edits += [move(states, axis=axis) for axis in range(3) for move in (np.flip, partial(np.roll, shift=1))]
+    assert len({fingerprint(each) for each in (states, *edits)}) == 1 + len(edits)
+    assert fingerprint(np.asfortranarray(states)) == fingerprint(states)

@@ -12,13 +12,15 @@ GOAL, WINDOW, MOST_SECONDS = 200, 20, 600
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, required=True)
-    seed = parser.parse_args().seed
+    parser.add_argument("--threads", type=int, default=1)
+    options = parser.parse_args()
+    seed = options.seed
 
     import torch
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
 
-    torch.set_num_threads(2)
+    torch.set_num_threads(options.threads)
     zoo = {"n_steps": 1024, "batch_size": 64, "gae_lambda": 0.98, "gamma": 0.999, "n_epochs": 4, "ent_coef": 0.01}
     model = PPO("MlpPolicy", make_vec_env("LunarLander-v3", 16, seed), seed=seed, stats_window_size=WINDOW, **zoo)
 
