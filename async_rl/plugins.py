@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import re
 import secrets
 import sys
 import sysconfig
@@ -18,6 +19,7 @@ from learners.algorithms.base import Algorithm
 from learners.algorithms.shorthands import expand_shorthands
 
 _IN_PYTHON = "python:"
+NAMELESS = (f"{_IN_PYTHON}lambda", f"{_IN_PYTHON}function")
 _objects: dict[str, Any] = {}  # classes and functions that were given as themselves, by the names that they got
 
 
@@ -44,6 +46,11 @@ def name_of(given: Any) -> str:
 
 def is_only_in_python(name: str) -> bool:
     return name.startswith(_IN_PYTHON)
+
+
+def lasting_name(text: str) -> str:
+    """Without the ending that makes an object's name new in each process."""
+    return re.sub(rf"({_IN_PYTHON}\w+)_[0-9a-f]{{6}}\b", r"\1", text)
 
 
 def objects_among(names: Iterable[str]) -> dict[str, Any]:

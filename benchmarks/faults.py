@@ -39,6 +39,7 @@ VICTIMS = {  # a command, and the names of its runs
     "breakout": ("train breakout --resume max_game_frames=800 num_learners=2", [""]),
     "sweep": ("sweep breakout env=CartPole-v1 seed=1,2 num_learners=1 backend=thread", ["seed=1", "seed=2"]),
 }
+TURNS = ("threads", "processes", "sweep", "threads", "breakout", "processes", "threads", "sweep")
 
 Fault = Callable[[Victim, random.Random], None]
 
@@ -164,7 +165,7 @@ def deal(count: int, seed: int, scratch: Path) -> None:
         subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", place], check=True)
     os.environ[poisonable.TRIGGER] = str(scratch / "poison")
     for number, first in enumerate(range(0, count, FAULTS_A_VICTIM)):
-        kind, rng = list(VICTIMS)[(seed + number) % len(VICTIMS)], random.Random(f"{seed} {number}")
+        kind, rng = TURNS[(seed + number) % len(TURNS)], random.Random(f"{seed} {number}")
         try:
             counts = torment(kind, min(FAULTS_A_VICTIM, count - first), disk, log, rng)
         except Broken as error:

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -41,6 +42,7 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 120,
 
 def _enter(arguments: list[str], log: Path, from_scratch: bool) -> None:
     os.setsid()
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # this script may be under nohup
     with log.open("ab") as file:
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)

@@ -63,7 +63,7 @@ class LearnerSettings(ExplorationSettings):
         if self.reward_clip_vals is not None:
             low, high = self.reward_clip_vals
             rewards = np.minimum(np.maximum(rewards, low), high)  # `clip` costs several times as much
-        return np.asarray(rewards * self.reward_scale)
+        return rewards if self.reward_scale == 1 else rewards * self.reward_scale
 
     def learning_rate_at(self, step: int) -> float:
         left = max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1

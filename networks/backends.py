@@ -34,6 +34,7 @@ class TorchBackend:
     """
 
     head: LinearHead | None = None
+    expects_edits = True  # of the states that were kept, or of the weights between pulls
 
     def __init__(self, torso: nn.Module) -> None:
         self._torso = torso
@@ -138,7 +139,7 @@ class CompiledBackend(TorchBackend):
         self.refresh()
 
     def refresh(self) -> None:
-        self._kept: list[object] = []  # the fingerprint of each step's states
+        self._kept: list[object] = []  # the identity of each step's states
         self._batch, self._version = 0, self._weights_version()
         if not self._is_bound:
             self._flat.copy_from_module()
@@ -157,7 +158,7 @@ class CompiledBackend(TorchBackend):
             self._kept, self._batch = [], len(states)
         results = self._run_without_gradient(states, self.head is not None)
         is_next = step == len(self._kept) and len(states) == self._batch
-        self._kept = [*self._kept, fingerprint(states)] if is_next else []
+        self._kept = [*self._kept, self._identify(states)] if is_next else []
         return results
 
     def recall(self, states: np.ndarray) -> Sequence[Tensor]:
@@ -180,12 +181,15 @@ class CompiledBackend(TorchBackend):
 
     def _notice_edits(self) -> None:
         """An algorithm may change its own copy of the weights between pulls."""
-        if self._weights_version() != self._version:
+        if self.expects_edits and self._weights_version() != self._version:
             self.refresh()
+
+    def _identify(self, states: np.ndarray) -> object:
+        return fingerprint(states) if self.expects_edits else (states.ctypes.data, states.strides)
 
     def _has_kept(self, states: np.ndarray) -> bool:
         fits = states.shape == (len(self._kept), self._batch, *self._shape)
-        return fits and self._kept == [*map(fingerprint, states)]
+        return fits and self._kept == [*map(self._identify, states)]
 
     def _run(self, states: np.ndarray, read_out: bool) -> Sequence[Tensor]:
         if not torch.is_grad_enabled():

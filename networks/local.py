@@ -51,6 +51,10 @@ class LocalNetwork:
         self._backend = fastest_backend(module.torso, device, self._flat, module.linear_head(), module.may_compile)
         self.recurrent_state = self.initial_state = torch.zeros(num_envs, module.state_size)
 
+    def expect_no_edits(self) -> None:
+        """For a caller that changes neither a rollout's states nor these weights. Looking for that costs 2%."""
+        self._backend.expects_edits = False
+
     def pull(self) -> None:
         self._flat.weights[:] = self._source
         if self._backend.is_bypassing_hooks():
@@ -71,7 +75,8 @@ class LocalNetwork:
 
     def reset_state(self, environment: int) -> None:
         """For an environment whose episode has ended."""
-        self.recurrent_state[environment] = 0
+        if self.module.state_size:
+            self.recurrent_state[environment] = 0
 
     def unroll(self, states: np.ndarray, dones: Tensor, initial_state: Tensor | None = None) -> Outputs:
         """The outputs for states [time, environments, ...], with a gradient. An LSTM starts as the rollout did."""

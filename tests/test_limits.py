@@ -8,11 +8,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import PATIENCE, ROOT, program, rows, toy, train
 
+import async_rl
 from async_rl import BadInput, machine
 from async_rl.cli import run_command
 from async_rl.sweeps import sweep
@@ -135,3 +138,10 @@ def test_a_video_that_is_cut_short_is_an_error_and_no_file(name, capsys):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (status, list(Path().iterdir())) == (1, [])
     assert f"cannot write {name}" in capsys.readouterr().err
+
+
+def test_standard_output_may_be_any_object_that_takes_text():
+    written = []
+    with redirect_stdout(SimpleNamespace(write=written.append, flush=lambda: None)):
+        async_rl.train(env=toy("Matching"), backend="thread", total_steps=1)
+    assert "Finished" in "".join(written)

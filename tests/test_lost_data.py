@@ -129,14 +129,28 @@ def test_weights_that_explode_are_not_saved_and_a_sane_rate_goes_on_from_good_on
         resume(total_steps=2200, learning_rate=1e12)
     assert same_tensors(weights(), before)
     assert Path("run/config.yaml").read_text() == config
+    assert summary()["status"] == "finished"
     assert resume(total_steps=8000)["score"] > 7
 
 
-def test_a_resume_keeps_the_checkpoint_that_it_began_from():
-    train(toy("Matching"), total_steps=500)
-    before = weights()
+def test_the_weights_from_before_a_ruinous_change_outlast_later_resumes():
+    steps, before = train(toy("Endless"), total_steps=500)["steps"], weights()
     resume(total_steps=1000, learning_rate=10)
-    assert same_tensors(weights(name="previous"), before)
+    resume(total_steps=1500, learning_rate=1e-3)
+    assert same_tensors(weights(name=f"before_change_{steps:010}"), before)
+
+
+def test_a_resume_that_takes_no_step_relabels_nothing():
+    train(toy("Matching"), total_steps=500)
+    before = {path: path.read_bytes() for path in Path("run").rglob("*") if path.suffix in (".pt", ".yaml", ".json")}
+    resume(entropy_weight=0.5, max_game_frames=3)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_callbacks_own_mistake_ends_the_run_saved():
+    with pytest.raises(BadInput, match="typo"):
+        train(toy("Matching"), on_game=lambda _: async_rl.load("typo"))
+    assert checkpoint()["progress"]["steps"] == summary()["steps"] > 0
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:999])])
@@ -182,12 +196,13 @@ class Slow(plugins.load({toy("Matching")!r})):
         assert (process.communicate()[1], summary()["status"]) == ("", "finished")
 
 
-def test_an_export_never_replaces_a_checkpoint(capsys):
+@pytest.mark.parametrize("out", ["run/checkpoints/best.pt", "run/episodes.csv"])
+def test_an_export_never_replaces_a_runs_file(out, capsys):
     train(toy("Matching"), total_steps=100)
-    before = Path("run/checkpoints/best.pt").read_bytes()
-    assert run_command(["export", "run", "--out", "run/checkpoints/best.pt"]) == 2
-    assert "is a checkpoint" in capsys.readouterr().err
-    assert Path("run/checkpoints/best.pt").read_bytes() == before
+    before = Path(out).read_bytes()
+    assert run_command(["export", "run", "--out", out]) == 2
+    assert "may not replace" in capsys.readouterr().err
+    assert Path(out).read_bytes() == before
 
 
 def test_under_new_rules_the_best_starts_afresh_and_the_old_one_is_kept(matching_run):

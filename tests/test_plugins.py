@@ -338,3 +338,14 @@ def test_a_run_opens_when_its_plug_in_has_moved():
     torch.save(contents, "odd.pt")
     with pytest.raises(BadInput, match="key wings, which neither this program nor"):
         async_rl.load("odd.pt")
+
+
+def test_a_plug_in_that_edits_a_rollouts_states_in_place_gets_the_values_of_the_new_ones():
+    body = """
+def losses(self, rollout):
+    rollout.states[0] ^= 255
+    values = self.network.unroll(rollout.states[:-1], rollout.dones).values
+    torch.testing.assert_close(values[0], self.network(rollout.states[0]).values, atol=1e-4, rtol=1e-4)
+    yield values.square()
+"""
+    assert train("pong", algorithm=plugin(body, "async_rl.A3C"), total_steps=48, **SHORT_PONG)["status"] == "finished"

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -44,12 +45,31 @@ def test_other_settings_are_refused(capsys):
         async_rl.train(env=toy("Matching"), resume=True)
 
 
-def test_a_job_may_come_back_on_a_node_with_more_cores(monkeypatch):
-    keys = {"env": toy("Matching"), "backend": "thread", "run_dir": "run", "total_steps": 10**9}
-    for cores in (1, 3):
+@pytest.mark.parametrize("given", [{}, {"learning_rate": 1e-3}, {"envs_per_learner": 4}], ids=str)
+def test_a_job_may_come_back_on_a_node_with_more_cores_and_keeps_what_it_was_given(given, monkeypatch):
+    keys = {"env": toy("Matching"), "backend": "thread", "run_dir": "run", "total_steps": 10**9, **given}
+    for cores in (1, 3, 3):
         monkeypatch.setattr("joblib.cpu_count", lambda cores=cores: cores)
         async_rl.train(**keys, resume=True, quiet=True, on_game=stop)
-        assert checkpoint()["config"]["num_learners"] == cores
+        assert checkpoint()["config"].items() >= {"num_learners": cores, **given}.items()
+
+
+def test_a_scripts_own_classes_are_known_again_by_their_names():
+    for step in ("start", "again"):
+        wrapper = type("Mine", (gymnasium.Wrapper,), {})
+        train(toy("Matching"), wrappers=[wrapper], total_steps=10**9, resume=True, on_game=stop)
+        assert len(Path("run/provenance.jsonl").read_text().splitlines()) == 1 + (step == "again")
+    assert {path.stem for path in Path("run/checkpoints").iterdir()} == {"best", "latest"}
+    with pytest.raises(BadInput, match="a function made by def"):
+        train(lambda: gymnasium.make("CartPole-v1"), resume=True)
+
+
+def test_a_run_from_before_keep_shapes_is_the_same_run():
+    train(toy("Matching"), total_steps=100)
+    contents = checkpoint()
+    del contents["config"]["keep_shapes"]
+    torch.save(contents, "run/checkpoints/latest.pt")
+    assert train(toy("Matching"), total_steps=100, resume=True)["status"] == "finished"
 
 
 def test_checkpoints_are_kept_at_their_steps_also_across_a_resume():
@@ -73,10 +93,13 @@ def test_with_its_saved_replay_a_run_learns_from_its_first_steps(env, backend):
     assert checkpoint()["network"]["pushes"] > checkpoint("without")["network"]["pushes"] == pushes
 
 
-def test_a_replay_file_that_does_not_fit_costs_only_the_buffer(capsys):
+@pytest.mark.parametrize("change", [{"envs_per_learner": 3}, {"discount": 0.5}], ids=str)
+def test_a_replay_file_that_does_not_fit_is_set_aside(change, capsys):
     train(toy("Matching"), algorithm="dqn", save_replay=True, total_steps=100, envs_per_learner=2)
-    assert async_rl.resume("run", total_steps=200, envs_per_learner=3, quiet=True)["status"] == "finished"
-    assert "it is of 2 environments, and envs_per_learner is 3" in capsys.readouterr().err
+    saved = Path("run/replay/learner_0.npz").read_bytes()
+    assert async_rl.resume("run", total_steps=200, quiet=True, **change)["status"] == "finished"
+    assert f"made with another {next(iter(change))}" in capsys.readouterr().err
+    assert Path("run/replay/learner_0_unused_1.npz").read_bytes() == saved
 
 
 @pytest.mark.parametrize(("steps", "new_size"), [(30, 200), (500, 200), (500, 80), (500, 900)])

@@ -204,3 +204,9 @@ def test_a_sweep_compares_config_files_and_the_other_commands_take_its_folder(ca
         assert run_command(["eval", *folders, "--json", "--episodes", "1"]) == 0
         assert {Path(json.loads(line)["run"]) for line in capsys.readouterr().out.splitlines()} == set(runs.values())
     assert run_command(["plot", "s", "--metric", "score/recent"]) == 0
+
+
+def test_a_run_whose_settings_were_changed_later_is_not_taken_for_another_point():
+    first, _ = planted("entropy_weight=0.01,0.02 run_dir=b")
+    first.folder.write_config(first.config.model_copy(update={"entropy_weight": 0.5}))
+    assert plan("entropy_weight=0.5,0.6 run_dir=b").trials[0].folder.path.name == "entropy_weight=0.5"

@@ -100,12 +100,18 @@ def saved_again(run, edit, **dialect):
     [
         pytest.param(lambda table: [[number or "", *row] for number, row in enumerate(table)], id="index"),
         pytest.param(lambda table: [["a, note", *row[::-1]] for row in table], id="columns"),
-        pytest.param(lambda table: [*table, [], ["99999", "9", "0", "1"]], id="torn"),
+        pytest.param(lambda table: [table[0], [], *(row[:5] for row in table[1:])], id="empty cells dropped"),
     ],
 )
 def test_a_log_that_was_saved_again_gives_the_same_curve(matching_run, edit):
     run = saved_again(matching_run, edit, quoting=csv.QUOTE_ALL)
     np.testing.assert_equal(run.curve("score", by_time=True), Run(matching_run).curve("score", by_time=True))
+
+
+def test_a_torn_last_row_is_not_drawn(matching_run):
+    with Path(shutil.copytree(matching_run, "torn"), "episodes.csv").open("a") as log:
+        log.write("99999,9,0,1")
+    np.testing.assert_equal(Run("torn").curve("score", by_time=True), Run(matching_run).curve("score", by_time=True))
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,13 @@ from async_rl.environments.atari import Atari
 from async_rl.environments.gym import Gym
 from async_rl.errors import BadInput
 from async_rl.plugins import algorithm_class
+from learners.algorithms import ALGORITHMS
 from learners.algorithms.base import Algorithm
 from learners.algorithms.shorthands import settings_of, shipped_fields
 from learners.learner import Learner
 from learners.settings import LearnerSettings
 from networks.optimizers import OPTIMIZERS
-from networks.settings import Configurable, Fixed, Kind, Needs, Settings
+from networks.settings import Bookkeeping, Configurable, Fixed, Kind, Needs, Settings
 from networks.torsos import TorsoSettings
 
 ENVIRONMENTS: dict[str, type[Configurable]] = {"atari": Atari, "gymnasium": Gym}
@@ -58,3 +59,8 @@ def all_fields(algorithm: type[Algorithm] | None) -> dict[str, FieldInfo]:
 def fixed_keys(algorithm: type[Algorithm]) -> list[str]:
     """Those that define an agent, the most telling first."""
     return list(dict.fromkeys(["env", "algorithm", *Config.marked(Fixed), *algorithm.Settings.marked(Fixed)]))
+
+
+def bookkeeping_keys() -> set[str]:
+    of_algorithms = (key for each in ALGORITHMS.values() for key in each.Settings.marked(Bookkeeping))
+    return {*Config.marked(Bookkeeping), *of_algorithms}

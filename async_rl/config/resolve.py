@@ -110,7 +110,10 @@ def amend(config: Config, overrides: Mapping[str, Any], also_fixed: Iterable[str
     overrides = {
         key.partition(".")[0]: given[key.partition(".")[0]] for key in overrides if key.partition(".")[0] in given
     }
-    if (atari := parse_atari(str(overrides.get("env")))) and atari.sticky_actions is not None:
+    if config.protocol and not given["protocol"]:
+        raise BadInput("protocol: only set other keys when the run began; give those, such as sticky_actions=0")
+    atari = None if config.protocol else parse_atari(str(overrides.get("env")))
+    if atari and atari.sticky_actions is not None:
         given["sticky_actions"] = overrides.get("sticky_actions", atari.sticky_actions)
     if "protocol" in overrides:
         protocol = validate(given, algorithm)

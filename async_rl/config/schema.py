@@ -102,6 +102,10 @@ class Config(RaySettings, LearnerSettings, TorsoSettings, GymSettings, AtariSett
         return self.algorithm_settings().replay_steps
 
     @property
+    def saves_replay(self) -> bool:
+        return getattr(self, "save_replay", False) and "save_replay" not in self.unused_keys
+
+    @property
     def steps_before_learning(self) -> int:
         return self.algorithm_settings().steps_before_learning
 

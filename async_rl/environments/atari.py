@@ -20,6 +20,7 @@ from networks.settings import Configurable, Fixed, Rule
 
 ActionName = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 
+_FIRE = Action.FIRE.value
 _STICKY_PROTOCOL = {  # Machado et al. 2018, with the frame cap of Dopamine (Castro et al. 2018)
     "sticky_actions": 0.25,
     "life_loss_ends_return": False,
@@ -103,7 +104,7 @@ class Atari(Environment, Configurable):
     def step(self, actions: np.ndarray) -> Outcome:
         driver, actions = self._driver, self._ale_actions[actions]
         if self._presses_fire:  # some games, like Breakout, wait for it before each life
-            actions[self._new_life] = Action.FIRE.value
+            actions[self._new_life] = _FIRE
         driver.step(actions)
         start = perf_counter()
         frames = self._shrunk.update()

@@ -16,6 +16,7 @@ from async_rl.environments.actions import scaled_to
 from async_rl.errors import BadInput, RunFailed
 from async_rl.storage.atomic import write_atomically
 from async_rl.storage.checkpoint import Checkpoint
+from async_rl.storage.run_folder import RunFolder
 from learners.algorithms.base import Algorithm
 from learners.environment import Bounds, EnvSpec
 from networks.network import Network
@@ -33,6 +34,9 @@ def export(module: Network, algorithm: type[Algorithm], spec: EnvSpec, phi_lengt
         is_checkpoint = path.is_file() and bool(Checkpoint.load(path))
     if is_checkpoint:
         raise BadInput(f"{path} is a checkpoint, which an export may not replace")
+    run = RunFolder(path.parent)
+    if run.latest.exists() and path in (run.config, run.summary, run.episodes, run.evaluations, run.provenance):
+        raise BadInput(f"{path} is a run's own file, which an export may not replace")
     for hook in ("act", "choose"):
         if not getattr(algorithm, hook).__module__.startswith("learners."):
             message = f"{algorithm.__name__}.{hook} is Python, and is not in the file, which has only the network"

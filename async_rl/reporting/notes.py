@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from async_rl.config.owners import bookkeeping_keys
 from async_rl.config.schema import Config
 from async_rl.environments.names import atari_games
 from async_rl.evaluation.statistics import ATARI_5, atari_57
@@ -11,9 +12,9 @@ from async_rl.reporting.baselines import Baselines, Published
 from async_rl.reporting.markup import compact, counted
 from async_rl.reporting.methods import STOPPING_KEYS, Aggregate, Method, environments
 from async_rl.reporting.results import LAST_EPISODES, Result
+from async_rl.storage.provenance import keys_changed_on_resume
 from async_rl.storage.run_folder import is_run_folder
 from async_rl.visualization.curves import label_text, used_values
-from networks.settings import Bookkeeping
 
 _FEW_RUNS = 5
 _MOST_LISTED = 12
@@ -39,6 +40,8 @@ def on_runs(results: Sequence[Result], folders: Iterable[Path]) -> Iterator[str]
     for result in results:
         if result.left_out:
             yield f"Left out: {result.run.folder.path}: {result.left_out}."
+        elif keys := keys_changed_on_resume(result.run.folder.provenance):
+            yield f"{result.run.folder.path} was resumed with another {_listed(keys)}, and is labelled as it is now."
     for folder in folders:
         marks = (mark for name in (".lock", "config_name.txt", "summary.json") for mark in folder.glob(f"*/{name}"))
         for path in sorted({mark.parent for mark in marks}):
@@ -64,7 +67,7 @@ def on_methods(methods: Sequence[Method]) -> Iterator[str]:
 
 def _varying_keys(method: Method) -> list[str]:
     """Those that are set by game, and plug-ins of one name in several folders."""
-    ignored = {"env", *Config.marked(Bookkeeping)} - {*STOPPING_KEYS}
+    ignored = {"env", *bookkeeping_keys()} - {*STOPPING_KEYS}
     envs: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for result in method.counted:
         for key, value in used_values(result.run).items():

@@ -21,11 +21,12 @@ _LIBRARIES = ("ale-py", "gymnasium", "llvmlite", "numba", "numpy", "opencv-pytho
 _ROOT = Path(__file__).parents[2]
 
 
-def record_provenance(path: Path, config: Config, step: int) -> list[str]:
+def record_provenance(path: Path, config: Config, step: int, changed_keys: list[str]) -> list[str]:
     """Adds a line to the file. Returns the plug-ins that have changed since the line before."""
-    hashes = {name: _hash(name) for name in config.plugin_names()}
+    hashes = {plugins.lasting_name(name): _hash(name) for name in config.plugin_names()}
     entry = {
         "step": step,
+        "changed_keys": changed_keys,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "version": __version__,
         **_commit(),
@@ -42,6 +43,14 @@ def record_provenance(path: Path, config: Config, step: int) -> list[str]:
         earlier = json.loads(lines[-1])["plugins"]
         return [name for name, digest in hashes.items() if name in earlier and earlier[name] != digest]
     return []
+
+
+def keys_changed_on_resume(path: Path) -> list[str]:
+    keys: set[str] = set()
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(KeyError, TypeError, ValueError):
+            keys.update(json.loads(line)["changed_keys"])
+    return sorted(keys)
 
 
 def _commit() -> dict[str, Any]:

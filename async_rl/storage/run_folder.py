@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,7 @@ class RunFolder:
         self.episodes, self.evaluations = self.path / "episodes.csv", self.path / "evaluations.csv"
         self.recordings, self.difference = self.path / "games", self.path / "emulator_difference.npz"
         self.latest, self.best = self.path / "checkpoints/latest.pt", self.path / "checkpoints/best.pt"
-        self.previous, self.provenance = self.path / "checkpoints/previous.pt", self.path / "provenance.jsonl"
-        self.config_name = self.path / "config_name.txt"
+        self.provenance, self.config_name = self.path / "provenance.jsonl", self.path / "config_name.txt"
 
     @staticmethod
     def around(checkpoint: Path) -> "RunFolder":
@@ -76,8 +75,14 @@ class RunFolder:
     def kept(self, step: int) -> Path:
         return self.latest.with_stem(f"step_{step:010}")
 
+    def before_change(self, step: int) -> Path:
+        return self.latest.with_stem(f"before_change_{step:010}")
+
     def replay(self, learner: int) -> Path:
         return self.path / f"replay/learner_{learner}.npz"
+
+    def count_replays(self) -> int:
+        return next(learner for learner in count() if not self.replay(learner).exists())
 
     @staticmethod
     def unused_name(path: Path) -> Path:
@@ -85,7 +90,8 @@ class RunFolder:
 
     def other_checkpoints(self) -> str:
         """The end of a message about latest.pt."""
-        others = [self.best, self.previous, *sorted(self.latest.parent.glob("step_*.pt"))[-1:]]
+        kept = [sorted(self.latest.parent.glob(f"{kind}_*.pt"))[-1:] for kind in ("before_change", "step")]
+        others = [self.best, *chain(*kept)]
         names = [str(self.location / path.relative_to(self.path)) for path in others if path.exists()]
         return f". These can be resumed too: {', '.join(names)}" if names else ""
 
@@ -150,7 +156,7 @@ def run_folders(paths: Iterable[str | Path]) -> list[Path]:
     """Each path once, but in place of a sweep's folder, or a folder of runs and sweeps, the runs in it."""
     found: dict[Path, Path] = {}
     for path in map(user_path, paths):
-        inside = [] if is_run_folder(path) else [*path.glob("[!.]*/"), *path.glob("[!.]*/[!.]*/")]
+        inside = [] if is_run_folder(path) else [log.parent for log in path.rglob("[!.]*/episodes.csv")]
         for each in sorted(filter(is_run_folder, inside), key=_natural_order) or [path]:
             found.setdefault(each.resolve(), each)
     return list(found.values())

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from async_rl.storage.atomic import replacing
-from async_rl.storage.tables import as_cell, reading
+from async_rl.storage.tables import as_cell, padded, reading
 
 EPISODE_COLUMNS = ("step", "seconds", "learner", "score", "length", "epsilon", "floor")
 
@@ -51,17 +51,13 @@ class StepLog:
             self._copy.write(_line(columns))
             return list(columns)
         abandoned = []
-        with self._path.open("rb") as raw:
-            lines = sum(1 for _ in raw)  # only the last can be torn; a spreadsheet may drop any row's empty cells
         with reading(self._path, ["step"]) as rows:
             theirs = list(rows.fieldnames or ())
             added = [column for column in columns if column not in theirs]
             self._copy.write(_line(theirs + added))
-            for cells in filter(any, rows.reader):
-                is_last = rows.reader.line_num == lines
-                is_whole = len(cells) == len(theirs) or (len(cells) > theirs.index("step") and not is_last)
-                if is_whole and float(cells[theirs.index("step")]) <= step:
-                    self._copy.write(_line(cells + [""] * (len(theirs + added) - len(cells))))
+            for cells, is_torn in padded(self._path, rows):
+                if not is_torn and float(cells[theirs.index("step")]) <= step:
+                    self._copy.write(_line(cells + [""] * len(added)))
                 else:
                     abandoned.append(_line(cells))
         if abandoned:

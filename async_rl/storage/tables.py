@@ -42,3 +42,14 @@ def reading(path: Path, needed: Sequence[str]) -> Iterator["csv.DictReader[str]"
         raise BadInput(f"{path} is not UTF-8; save it so") from error
     except csv.Error as error:
         raise BadInput(f"{path} is not a CSV file: {error}") from error
+
+
+def padded(path: Path, rows: "csv.DictReader[str]") -> Iterator[tuple[list[str], bool]]:
+    """Each row's cells, with the empty ones that a spreadsheet drops from its end, and whether a kill tore the row."""
+    width, lines, last = len(rows.fieldnames or ()), 0, b""
+    with path.open("rb") as file:
+        for last in file:  # noqa: B007
+            lines += 1
+    for cells in filter(any, rows.reader):
+        missing = width - len(cells)
+        yield cells + [""] * missing, missing > 0 and rows.reader.line_num >= lines + last.endswith(b"\n")

@@ -4,6 +4,7 @@ import hashlib
 import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -18,6 +19,7 @@ from async_rl.config.schema import Config
 from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
+from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.run_folder import RunFolder
 from async_rl.sweeps.grid import Grid, read_grid
 
@@ -39,9 +41,17 @@ class Plan:
 
 
 def make_plan(
-    source: str, words: list[str], draws: int | None, node_cores: list[int], is_interrupted: Callable[[], bool] = bool
+    source: str,
+    words: list[str],
+    draws: int | None,
+    node_cores: list[int],
+    is_interrupted: Callable[[], bool] = bool,
+    lock: Callable[[Path], object] = bool,
 ) -> Plan:
-    """Checks every run before any starts. `num_learners: auto` shares the cores out over the runs."""
+    """Checks every run before any starts. `num_learners: auto` shares the cores out over the runs.
+
+    `lock` gets the sweep's folder before anything in it is read, if it exists.
+    """
     names = [source] if user_path(source).exists() else list(dict.fromkeys(name.strip() for name in source.split(",")))
     paths = {name: find_config(name) for name in names}
     fields = {name: _fields_by_algorithm(path, read_grid(words, draws, ())) for name, path in paths.items()}
@@ -52,7 +62,9 @@ def make_plan(
     folder = _sweep_folder(paths[names[0]], fixed, points)
     share = max(1, min(sum(node_cores) // len(points), max(node_cores)))
     named = {_name(point): point for point in points}
-    earlier = {run.parent.name: validate_stored(read_file(run)) for run in folder.glob("*/config.yaml")}
+    if folder.is_dir():
+        lock(folder)
+    earlier = {run.path.name: config for run in map(RunFolder, folder.glob("*/")) if (config := _stored_config(run))}
     spare = [name for name in earlier if name not in named]  # a key that had one value then was not in the names
 
     trials = []
@@ -74,11 +86,7 @@ def make_plan(
             config = load_config(path, **overrides | count | {"run_dir": folder / name})
             if name in earlier and (difference := first_difference(earlier[name], path, overrides)):
                 raise BadInput(f"run_dir: {folder / name} holds a run with {difference}; choose another folder")
-            candidates = [
-                each
-                for each in spare
-                if name not in earlier and (earlier[each].env, earlier[each].seed) == (config.env, config.seed)
-            ]
+            candidates = [] if name in earlier else [each for each in spare if _is_named_for_some(each, texts)]
             home = next((each for each in candidates if not first_difference(earlier[each], path, overrides)), name)
             spare = [each for each in spare if each != home]
             trials.append(Trial(point, config, RunFolder(folder / home), config_name if len(names) > 1 else None))
@@ -86,11 +94,26 @@ def make_plan(
         warnings.warn(message, category, stacklevel=2)  # once, and not for every run
     swept = {key for point in points for key in point}
     for name in spare:  # fewer values than before are fine, but another sweep's runs would be mixed with these
-        if other := [key for key in re.findall(r"(?:^|,)([\w.]+)=", name) if key not in {*swept, *fixed}]:
+        if other := [key for key in _keys_in(name) if key not in {*swept, *fixed}]:
             raise BadInput(
                 f"run_dir: {folder} holds a sweep over {other[0]}, and this is another; choose another folder"
             )
     return Plan(folder, trials)
+
+
+def _stored_config(run: RunFolder) -> Config | None:
+    """From the checkpoint if it can be read, since config.yaml may have been edited."""
+    with suppress(BadInput):
+        return Checkpoint.load(run.latest).config
+    return validate_stored(read_file(run.config)) if run.config.exists() else None
+
+
+def _keys_in(name: str) -> list[str]:
+    return re.findall(r"(?:^|,)([\w.]+)=", name)
+
+
+def _is_named_for_some(name: str, texts: dict[str, str]) -> bool:
+    return name == _name({key: texts[key] for key in _keys_in(name) if key in texts})
 
 
 def _sweep_folder(config: Path, fixed: dict[str, str], points: list[dict[str, str]]) -> Path:

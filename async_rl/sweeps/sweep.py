@@ -3,7 +3,9 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 
 import joblib
 
@@ -32,24 +34,27 @@ def sweep(
 ) -> None:
     """Runs what is not finished yet, and reports. It returns early after an interrupt."""
     node_cores = [node.cores for node in connect(ray_address)] if ray_address else [joblib.cpu_count()]
-    plan = make_plan(source, words, draws, node_cores, lambda: interrupts.requested)
-    with locked(plan.folder) as pinned:
-        plan = replace(
-            plan, trials=[replace(each, folder=RunFolder(pinned / each.folder.path.name)) for each in plan.trials]
-        )
-        scheduler = Scheduler(plan.trials, node_cores, bool(ray_address), say)
-        finished = sum(trial.folder.is_finished for trial in plan.trials)
-        say(f"Runs: {len(plan.trials)}, finished already: {finished}, cores: {sum(node_cores)}, in {plan.folder}")
+    with ExitStack() as stack:
+        lock = cache(lambda folder: stack.enter_context(locked(folder)))
+        plan = make_plan(source, words, draws, node_cores, lambda: interrupts.requested, lock)
+        pinned = lock(plan.folder)
+        trials = [replace(each, folder=RunFolder(pinned / each.folder.path.name)) for each in plan.trials]
+        for trial in filter(lambda trial: trial.config_name, trials):
+            trial.folder.path.mkdir(exist_ok=True)
+            write_atomically(trial.folder.config_name, f"{trial.config_name}\n".encode())
+        scheduler = Scheduler(trials, node_cores, bool(ray_address), say)
+        finished = sum(trial.folder.is_finished for trial in trials)
+        say(f"Runs: {len(trials)}, finished already: {finished}, cores: {sum(node_cores)}, in {plan.folder}")
         scheduler.run(interrupts)
         if interrupts.requested:
             return
-        settings = ranking.ranked([ranking.Result.of(trial, scheduler.errors) for trial in plan.trials])
+        settings = ranking.ranked([ranking.Result.of(trial, scheduler.errors) for trial in trials])
         ranking.write_csv(settings, pinned / "results.csv")
         say(f"\n{ranking.table(settings)}\n")
         has_plot = ranking.write_plot(settings, pinned / "curves.png")
         say(f"Wrote results.csv{' and curves.png' * has_plot} in {pinned.resolve()}")
-        if failed := sum(not trial.folder.is_finished for trial in plan.trials):
-            raise RunFailed(f"{failed} of {len(plan.trials)} runs failed; the same command tries them again")
+        if failed := sum(not trial.folder.is_finished for trial in trials):
+            raise RunFailed(f"{failed} of {len(trials)} runs failed; the same command tries them again")
 
 
 class Scheduler:
@@ -69,7 +74,8 @@ class Scheduler:
             while (self._waiting or self._running) and not interrupts.requested:
                 self._start_one_that_fits()
                 self._tend(stop=False)
-            deadline = time.monotonic() + _SECONDS_TO_STOP
+            for_replay = (trial.config.hang_seconds for trial, _ in self._running if trial.config.saves_replay)
+            deadline = time.monotonic() + _SECONDS_TO_STOP + max(for_replay, default=0)
             while self._running and time.monotonic() < deadline:
                 self._tend(stop=True)
         finally:
@@ -99,9 +105,6 @@ class Scheduler:
             (trial for trial in self._waiting if self._cores(trial) <= free and self._has_room(trial)), None
         ):
             self._waiting.remove(trial)
-            if trial.config_name:
-                trial.folder.path.mkdir(exist_ok=True)
-                write_atomically(trial.folder.config_name, f"{trial.config_name}\n".encode())
             self._say(f"{'Resuming' if trial.folder.latest.exists() else 'Starting'} {trial.folder.path.name}")
             run = trial.config, trial.folder
             self._running.append(

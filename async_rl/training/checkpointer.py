@@ -18,6 +18,7 @@ class Earlier:
     """What a resume found in the folder."""
 
     latest: Checkpoint
+    changed_keys: list[str]
     best_is_outdated: bool  # its score was made under other rules
 
 
@@ -36,7 +37,7 @@ class Checkpointer:
         self._folder, self._config, self._spec, self._network_state = folder, config, spec, network_state
         self._earlier, self._last_kept_step = earlier, progress.steps
         self._unsaved_best: Checkpoint | None = None
-        self.has_saved = False
+        self.has_saved = self.has_replaced_latest = False
 
     def remember_best(self, progress: Progress) -> None:
         """New bests come in quick runs, so they wait in memory for the next save."""
@@ -45,9 +46,12 @@ class Checkpointer:
     def save(self, progress: Progress) -> None:
         latest = self.snapshot(progress)
         if self._earlier and not self.has_saved:
-            self._make_way(self._earlier, progress)
+            if progress.steps == self._earlier.latest.progress.steps:  # its overrides have had no part in the weights
+                return
+            self._make_way(self._earlier)
         self._save_best()  # first, so that latest.pt never boasts a best score that best.pt lacks
         latest.save(self._folder.latest)
+        self.has_replaced_latest = True
         if progress.best_score is None:
             latest.save(self._folder.best)
         if not self.has_saved:
@@ -69,6 +73,7 @@ class Checkpointer:
             if not diverged and progress.steps > self._earlier.latest.progress.steps:
                 self._keep_previous(self._earlier)
                 replace(self.snapshot(progress), config=self._earlier.latest.config).save(self._folder.latest)
+                self.has_replaced_latest = True
 
     def snapshot(self, progress: Progress) -> Checkpoint:
         # The copy is what gets checked, because the learners go on writing to the original.
@@ -82,12 +87,12 @@ class Checkpointer:
             self._unsaved_best.save(self._folder.best)
             self._unsaved_best = None
 
-    def _make_way(self, earlier: Earlier, progress: Progress) -> None:
+    def _make_way(self, earlier: Earlier) -> None:
         if earlier.best_is_outdated and self._folder.best.exists():
             self._folder.best.rename(self._folder.unused_name(self._folder.best.with_stem("best_under_earlier_rules")))
-        if progress.steps > earlier.latest.progress.steps:
-            self._keep_previous(earlier)
+        self._keep_previous(earlier)
 
     def _keep_previous(self, earlier: Earlier) -> None:
         """A bad override can ruin the weights and leave them finite."""
-        earlier.latest.save(self._folder.previous)
+        if earlier.changed_keys:
+            earlier.latest.save(self._folder.before_change(earlier.latest.progress.steps))

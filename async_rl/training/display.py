@@ -38,11 +38,12 @@ class _Forgiving:
 
     def write(self, text: str) -> None:
         stream = getattr(sys, self._name)
+        encoding = getattr(stream, "encoding", None) or "utf-8"
         try:
-            stream.write(text.encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"))
+            stream.write(text.encode(encoding, "replace").decode(encoding))
             stream.flush()
         except OSError:
-            with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            with suppress(AttributeError, OSError, ValueError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
                 os.dup2(nowhere.fileno(), stream.fileno())  # or Python would fail on its buffer at the exit
 
     def flush(self) -> None:

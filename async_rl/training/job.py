@@ -80,8 +80,7 @@ class Job:
             global_dict = GlobalDict(self.run_state, index, launcher.send)
             learner = Learner(envs, self.network, global_dict, index=index, state=state, **keywords)
             if self._folder and isinstance(learner.algorithm, OffPolicyAlgorithm):
-                period = config.checkpoint_every_seconds
-                _run_and_keep_replay(learner, ReplayFile(self._folder.replay(index), learner.algorithm, period, warn))
+                _run_and_keep_replay(learner, ReplayFile(self._folder.replay(index), learner.algorithm, config, warn))
             else:
                 learner.run()
 

@@ -92,22 +92,22 @@ class Launcher:
         self._folder, self.config, self.spec, self.progress, self._launch = folder, config, spec, progress, launch
         self.display, self.num_weights = Display(config, launch.quiet), len(network.arrays["weights"])
         self.emulator, self.why_not_compiled = emulator_for_run(config, folder)
-        self._saves_replay = getattr(config, "save_replay", False) and "save_replay" not in config.unused_keys
-        self.has_saved_replay = self._saves_replay and folder.replay(0).exists()
+        self.saved_buffers = folder.count_replays() * config.saves_replay
         self._state = RunState(config.num_learners, progress.steps, config.total_steps)
         on_this_emulator = config.model_copy(update={"emulator": self.emulator or "auto"})
-        job = Job(on_this_emulator, network, self._state, folder=folder if self._saves_replay else None)
+        job = Job(on_this_emulator, network, self._state, folder=folder if config.saves_replay else None)
         self._workers: WorkerPool | RayWorkerPool = (
             RayWorkerPool(job, spec, progress.learners, self.display.warn)
             if config.backend == "ray"
             else WorkerPool(job, range(config.num_learners), progress.learners, self.display.warn)
         )
         self._checkpointer = Checkpointer(folder, config, spec, self._workers.network_state, progress, earlier)
-        self._is_new, self._last_logged_step = earlier is None, progress.steps
+        self._earlier, self._last_logged_step = earlier, progress.steps
+        self._earlier_summary = folder.read_summary() if folder.is_finished else None
         self._origin = launch.started - progress.seconds
         self._means: dict[str, float] = {}
         self._warnings: set[str] = set()
-        self._is_stopped = False
+        self._has_begun = self._is_stopped = False
         self._winning_score: float | None = progress.score if progress.has_reached(config.target_score) else None
 
     def run(self) -> dict[str, Any]:
@@ -120,7 +120,10 @@ class Launcher:
                     stack.enter_context(_lent_to_threads())
                 stack.enter_context(closing(self._workers))
                 status = self._supervise()
-                patience = self.config.hang_seconds if self._saves_replay else _SECONDS_TO_STOP
+                if self.config.saves_replay:  # the buffers may take longer than a scheduler waits
+                    self._state.stop()
+                    self._save()
+                patience = self.config.hang_seconds if self.config.saves_replay else _SECONDS_TO_STOP
                 for message in self._workers.finish(patience):
                     self._record(message)
                 self._advance(timed=False)
@@ -130,9 +133,9 @@ class Launcher:
                 self.display.update(self.progress, self._means)
                 self._evaluator.wait(unless=lambda: self._launch.interrupts.requested or self._is_stopped)
             return self._write_summary(status)
-        except BadInput as error:  # a log that cannot be read; nothing has changed
-            raise BadInput(str(error).replace(str(self._folder.path), str(self._folder.location))) from error
         except BaseException as error:
+            if isinstance(error, BadInput) and not self._has_begun:  # a log that cannot be read; nothing has changed
+                raise BadInput(str(error).replace(str(self._folder.path), str(self._folder.location))) from error
             self._salvage(error)
             if isinstance(error, Diverged):
                 raise Diverged(f"{error}. latest.pt is from before that{self._folder.other_checkpoints()}") from error
@@ -149,11 +152,13 @@ class Launcher:
     def _open_files(self, stack: ExitStack) -> None:
         folder, config, step = self._folder, self.config, self.progress.steps
         self._advance(timed=False)
-        if self._is_new:  # before any other file, so that a folder that counts as used can be resumed
+        if not self._earlier:  # before any other file, so that a folder that counts as used can be resumed
             self._checkpointer.save(self.progress)
         log = StepLog(folder.episodes, [*EPISODE_COLUMNS, *config.info_columns], step, self.display.warn)
         self._episodes = stack.enter_context(closing(log))
-        for name in record_provenance(folder.provenance, config, step):
+        for name in record_provenance(
+            folder.provenance, config, step, self._earlier.changed_keys if self._earlier else []
+        ):
             self.display.warn(f"{name} has changed since this run last started")
         tensorboard = stack.enter_context(closing(TensorBoardLogger(folder.path, step)))
         tracker = Tracker(folder, config, self.display.warn)
@@ -162,6 +167,7 @@ class Launcher:
         self._evaluator = stack.enter_context(closing(Evaluator(folder, config, step, self._metrics, self.display)))
         self._best_episodes = BestEpisodes(folder.recordings, config)
         folder.summary.unlink(missing_ok=True)
+        self._has_begun = True
 
     def _supervise(self) -> str:
         redraw, chart = _Every(0.5), _Every(_SECONDS_BETWEEN_POINTS)
@@ -286,5 +292,7 @@ class Launcher:
             "run_dir": str(self._folder.location),
             **details,
         }
-        self._folder.write_summary(summary)
+        # A finished run stays so after a resume that came to nothing.
+        unchanged = None if self._checkpointer.has_replaced_latest else self._earlier_summary
+        self._folder.write_summary(unchanged or summary)
         return summary

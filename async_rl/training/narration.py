@@ -54,7 +54,8 @@ def _opening(launcher: Launcher) -> Iterator[str]:
         yield f"It is slower on ale-py, but {launcher.why_not_compiled}"
     if first_step:
         yield f"Going on from step {first_step:,}, at a learning rate of {config.learning_rate_at(first_step):.3g}"
-    if launcher.has_saved_replay:
-        yield "Replay goes on from its saved buffers"
+    if buffers := launcher.saved_buffers:
+        used = "its" if buffers <= config.num_learners else f"{config.num_learners} of its {buffers}"
+        yield f"Replay goes on from {used} saved buffers"
     elif steps := config.steps_before_learning:
         yield f"Learning begins once replay is filled, at step {first_step + steps:,}"

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from async_rl import ray_cluster
+from async_rl import plugins, ray_cluster
 from async_rl.building import check_fit, share, trial_environment
-from async_rl.config.comparing import changed_rules, first_difference
+from async_rl.config.comparing import changed_keys, changed_rules, first_difference
+from async_rl.config.defaults import SCALED_WITH_LEARNERS
 from async_rl.config.files import read_file
 from async_rl.config.resolve import ConfigSource, amend, given_values, is_word, load_config
 from async_rl.config.schema import Config
 from async_rl.config.validation import validate
 from async_rl.errors import BadInput, about_key
-from async_rl.plugins import algorithm_class
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder, checkpoint_path
@@ -48,6 +48,8 @@ def start_or_resume_run(source: ConfigSource, overrides: Mapping[str, Any], laun
     config, given = load_config(source, **overrides), given_values(source, overrides)
     if config.run_dir is None:
         raise BadInput("run_dir: is needed with --resume, to find the run again")
+    if nameless := [name for name in config.plugin_names() if plugins.lasting_name(name) in plugins.NAMELESS]:
+        raise BadInput(f"resume: cannot tell one {nameless[0]} from another; give a class, or a function made by def")
     with RunFolder(config.run_dir).claimed() as folder:
         if not folder.is_used:
             spec, network, notes = _new_network(config, launch)
@@ -61,9 +63,12 @@ def start_or_resume_run(source: ConfigSource, overrides: Mapping[str, Any], laun
                 f"The run in {folder.location} is finished already, at step {summary['steps']:,}"
             )
             return summary
-        again = {key: getattr(config, key) for key in ("env", "algorithm", "network")}  # objects of a Python session
-        again |= {"num_learners": config.num_learners} if is_word(given.get("num_learners", "auto"), "auto") else {}
-        return _resume_in_place(folder, checkpoint, again, launch)
+        # Any of these may be an object, which has a new name in each process.
+        again: list[str] = [key for key in ("env", "algorithm", "network", "wrappers") if key in given]
+        if is_word(given.get("num_learners", "auto"), "auto") and not config.saves_replay:  # each buffer is a learner's
+            again += ["num_learners", *SCALED_WITH_LEARNERS]
+        overrides = {key: getattr(config, key) for key in again if key not in config.unused_keys}
+        return _resume_in_place(folder, checkpoint, overrides, launch)
 
 
 def resume_run(run: str | Path, overrides: Mapping[str, Any], launch: Launch) -> Summary:
@@ -120,7 +125,7 @@ def _resume_in_place(
         notes.append(
             f"The best score starts afresh, since {', '.join(rules)} changed. The old best.pt is kept beside it"
         )
-    earlier = Earlier(checkpoint, best_is_outdated=bool(rules))
+    earlier = Earlier(checkpoint, changed_keys(checkpoint.config, config), best_is_outdated=bool(rules))
     return run_and_narrate(Launcher(folder, config, checkpoint.spec, network, progress, launch, earlier), notes)
 
 
@@ -141,7 +146,7 @@ def _notice_edited_config(folder: RunFolder, stored: Config, config: Config) -> 
     if not folder.config.exists():
         return
     try:
-        written = validate(read_file(folder.config), algorithm_class(config.algorithm))
+        written = validate(read_file(folder.config), plugins.algorithm_class(config.algorithm))
         edits = [
             key
             for key, value in written

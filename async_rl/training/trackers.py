@@ -5,6 +5,7 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -37,7 +38,7 @@ class _WandB(_Client):
             "project": os.environ.get("WANDB_PROJECT", _PROJECT),
             "dir": os.environ.get("WANDB_DIR", folder.location),
         }
-        settings = wandb.Settings(console="off")  # or it would take over the live display
+        settings = wandb.Settings(console="off", reinit="create_new")  # leave the display and any run of the user's
         self._run = wandb.init(id=self.id, resume="allow", name=folder.location.name, settings=settings, **place)
         self._run.config.update(keys, allow_val_change=True)
         self._run.define_metric("*", step_metric="step")  # its own step may never go back, as an evaluation's does
@@ -110,6 +111,9 @@ class Tracker:
         try:
             call()
         except Exception as error:
-            self._client = None
+            client, self._client = self._client, None
+            with suppress(Exception):
+                if client:
+                    client.finish(failed=True)
             cause = str(error).strip().partition("\n")[0]
             self._warn(f"track: {self._name} failed, and the run goes on without it: {cause}")

@@ -12,14 +12,14 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from async_rl.config.files import read_file
+from async_rl.config.owners import bookkeeping_keys
 from async_rl.config.schema import Config
 from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput, nearest
 from async_rl.paths import user_path
 from async_rl.storage.progress import SCORE_WINDOW
 from async_rl.storage.run_folder import RunFolder, is_run_folder
-from async_rl.storage.tables import reading
-from networks.settings import Bookkeeping
+from async_rl.storage.tables import padded, reading
 
 _COLUMNS = ("step", "seconds", "score", "floor")
 
@@ -85,21 +85,15 @@ def _read_episodes(path: Path, config: Config) -> Episodes:
     counts_at = cache(lambda floor: config.counts_towards_score(float(floor or 0)))
     if path.stat().st_size:
         with reading(path, _COLUMNS) as rows:
-            header, is_torn = list(rows.fieldnames or ()), False
-            step, second, score, floor = map(header.index, _COLUMNS)
-            try:
-                for cells in filter(any, rows.reader):
-                    if is_torn:  # only the last row may be half written
-                        raise ValueError("the row before it has too few cells")
-                    if not (is_torn := len(cells) < len(header)) and cells[step]:
-                        steps.append(float(cells[step]))
-                        seconds.append(float(cells[second]))
-                        scores.append(float(cells[score]))
-                        counts.append(counts_at(cells[floor]))
-            except UnicodeError:
-                raise
-            except ValueError as error:
-                raise BadInput(f"{path} is not as a run writes it: line {rows.reader.line_num}: {error}") from error
+            step, second, score, floor = map(list(rows.fieldnames or ()).index, _COLUMNS)
+            for cells, is_torn in padded(path, rows):
+                if cells[step] and not is_torn:
+                    if not cells[score]:
+                        raise ValueError("it has too few cells")
+                    steps.append(float(cells[step]))
+                    seconds.append(float(cells[second]))
+                    scores.append(float(cells[score]))
+                    counts.append(counts_at(cells[floor]))
     episodes = Episodes(
         np.frombuffer(steps), np.frombuffer(seconds), np.frombuffer(scores), np.frombuffer(counts, bool)
     )
@@ -123,7 +117,7 @@ def grouped(runs: Sequence[Run], also: Iterable[str] = ()) -> dict[str, list[Run
     A label has the config's name and the keys that differ within an environment, less those that only follow from
     the name, the algorithm or the count of learners.
     """
-    ignored = {*Config.marked(Bookkeeping)} - {*also}
+    ignored = {*bookkeeping_keys()} - {*also}
     values = {
         run: {key: label_text(each) for key, each in used_values(run).items() if key not in ignored} for run in runs
     }

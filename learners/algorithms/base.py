@@ -22,6 +22,8 @@ from networks.shared import SharedNetwork
 
 LoadWeights = Callable[[str], Mapping[str, Tensor]]  # from a run folder or checkpoint
 
+_SHIPPED_MODULES = ("learners", "networks", "abc", "builtins")
+
 
 class Loss(NamedTuple):
     elementwise: Tensor  # a number for each step
@@ -94,6 +96,8 @@ class Algorithm(Configurable, ABC):
         self.shared, self.settings, self.exploration, self.meter, self.rng = shared, settings, exploration, meter, rng
         self.num_envs, self.training = len(exploration.handlers), shared.is_trainable
         self.network = LocalNetwork(shared, self.num_envs, rng=rng if self.training else None, device=settings.device)
+        if all(each.__module__.partition(".")[0] in _SHIPPED_MODULES for each in type(self).mro()):
+            self.network.expect_no_edits()
         self.global_step, self.has_recorded = 0, False  # the steps of all learners, when the rollout began
         self.setup()
 

@@ -77,8 +77,6 @@ class OffPolicyAlgorithm(Algorithm):
     def load_replay(self, saved: Mapping[str, np.ndarray]) -> None:
         """From a `ReplayBuffer.state_dict()`, before the first rollout."""
         frames, actions = saved["frames"], saved["actions"]
-        if len(frames) != self.num_envs:
-            raise ValueError(f"it is of {len(frames)} environments, and envs_per_learner is {self.num_envs}")
         states = frames[:, :1].repeat(self.settings.phi_length, axis=1)
         replay = self._new_replay(states, actions[:, 0])
         replay.load_state_dict({**{name: saved[name] for name in saved if name != "frames"}, "frames": frames})
