@@ -62,7 +62,8 @@ def train(
     go_on: Annotated[bool, typer.Option("--resume", help="Go on with the run in run_dir, if there is one.")] = False,
 ) -> None:
     """Train an agent."""
-    values, launch = read_overrides(overrides or []), _begin_launch()
+    values = read_overrides(overrides or [])
+    launch = _begin_launch(needs_processes=values.get("backend") != "thread")
     from async_rl.config.resolve import load_config
     from async_rl.training.runs import start_or_resume_run, start_run
 
@@ -238,10 +239,11 @@ def keys(
     print(*listing.keys(algorithm, env), sep="\n")
 
 
-def _begin_launch() -> "Launch":
+def _begin_launch(needs_processes: bool = True) -> "Launch":
     started = time.monotonic()
     interrupts = Interrupts().__enter__()  # for good: a second Ctrl-C must not spoil the exit
-    processes.warm_up()
+    if needs_processes:
+        processes.warm_up()
     with interrupts.loading():
         from async_rl.training.launcher import Launch
 

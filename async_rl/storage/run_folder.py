@@ -126,9 +126,9 @@ class RunFolder:
         if self.config.exists():
             texts = self.config.read_text(encoding="utf-8").split(_UNUSED_KEYS_FOLLOW)
             used, *unused = (yaml.load(text, yaml_text.Loader) for text in texts)
-            self._write_config(used | {"run_dir": str(self.path)}, *unused)
+            self._write_config(used | {"run_dir": str(self.location)}, *unused)
         if summary := self.read_summary():
-            self.write_summary(summary | {"run_dir": str(self.path)})
+            self.write_summary(summary | {"run_dir": str(self.location)})
 
     def _write_config(self, *parts: dict[str, Any]) -> None:
         write_atomically(self.config, _UNUSED_KEYS_FOLLOW.join(map(yaml_text.dump, parts)).encode())
