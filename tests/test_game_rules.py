@@ -13,7 +13,7 @@ import pytest
 from ale_py import Action, ALEInterface, LoggerMode, roms
 
 from async_rl.emulator.games.catalogue import GAMES
-from async_rl.emulator.games.rules import ExchangeStats
+from async_rl.emulator.games.rules import Tally
 from async_rl.environments.names import atari_games
 from async_rl.environments.rollover import MODULI, without_rollover
 
@@ -34,14 +34,14 @@ class StubPanel:
 
     def __init__(self, game, contents, mode):
         self.game, self.contents = game, np.array(list(contents), np.uint8)
-        self.stats, self.rng = ExchangeStats(mode=mode), np.random.RandomState(1)
+        self.tally, self.rng = Tally(mode=mode), np.random.RandomState(1)
         self.ram = self.contents.tobytes() * 2
 
     def frame(self, touched=False, unjudged_before=0):
         self.contents += touched
         self.contents[CLOCK - 0x80] = (int(self.contents[CLOCK - 0x80]) + unjudged_before + 1) % 256
         self.ram = self.contents.tobytes() * 2
-        self.game.judge(self.ram, self.stats)
+        self.game.judge(self.ram, self.tally)
 
     def press_select(self, frames=1):
         self.frame(touched=True, unjudged_before=frames)
@@ -52,7 +52,7 @@ class StubPanel:
 
     def act(self, action):
         self.random_word(), self.random_word()  # whether each player's action sticks
-        if not self.stats.over:
+        if not self.tally.over:
             self.frame(touched=action != Action.NOOP)
 
     def random_word(self):
@@ -60,11 +60,11 @@ class StubPanel:
 
     def start(self):
         self.frame(unjudged_before=63)
-        self.stats = ExchangeStats(mode=self.stats.mode)
+        self.tally = Tally(mode=self.tally.mode)
         if self.game.begin:
-            self.game.begin(self.stats)
+            self.game.begin(self.tally)
         if self.game.select_mode:
-            self.game.select_mode(self, self.stats.mode)
+            self.game.select_mode(self, self.tally.mode)
         self.press_reset()
         for action in (Action.NOOP,) * self.game.long_reset + self.game.opening:
             self.frame(touched=action != Action.NOOP)
@@ -127,7 +127,7 @@ def start_both(name, rng, mode=None):
             FIRST_CONTENTS.get(name, {}).get(address, rng.randrange(256)) for address in range(0x80, 0x100)
         )
         panel = StubPanel(GAMES[name], contents, mode or FIRST_MODES.get(name, 0)).start()
-        if not (panel.stats.over or panel.stats.started):
+        if not (panel.tally.over or panel.tally.started):
             break
     else:
         pytest.fail("every start-up ended or began the game")
@@ -208,7 +208,7 @@ class Fuzzer:
 
     def __init__(self, console, panel, rng, rewinds):
         self.console, self.panel, self.rng, self.rewinds = console, panel, rng, rewinds
-        self.judge, self.stats = panel.game.judge, panel.stats
+        self.judge, self.tally = panel.game.judge, panel.tally
         self.ram, self.finds, self.telling = bytearray(panel.contents), {}, telling_bytes(self.judge)
         self.endings = self.rewards = 0
 
@@ -216,21 +216,21 @@ class Fuzzer:
         for address, value in changes.items():
             self.ram[address & 0x7F] = value
             self.console.setRAM(address & 0x7F, value)
-        stats, ram = ExchangeStats.from_buffer_copy(self.stats), WatchedRam(self.ram)
-        self.judge(ram, stats)
-        before = self.console.cloneState() if stats.over and self.rewinds else None
+        tally, ram = Tally.from_buffer_copy(self.tally), WatchedRam(self.ram)
+        self.judge(ram, tally)
+        before = self.console.cloneState() if tally.over and self.rewinds else None
         theirs = self.console.act(Action.NOOP), self.console.lives(), self.console.game_over()
-        assert (stats.reward, stats.lives, stats.over) == theirs, self.ram.hex(" ")
-        self.endings += stats.over
-        self.rewards += stats.reward != 0
-        self.finds[tuple(ram.read), stats.over] = {address: self.ram[address] for address in ram.read}
-        if not stats.over:
-            self.stats = stats
+        assert (tally.reward, tally.lives, tally.over) == theirs, self.ram.hex(" ")
+        self.endings += tally.over
+        self.rewards += tally.reward != 0
+        self.finds[tuple(ram.read), tally.over] = {address: self.ram[address] for address in ram.read}
+        if not tally.over:
+            self.tally = tally
         elif self.rewinds:  # ale-py would judge no further
             self.console.restoreState(before)
         else:
             self.console.reset_game()
-            self.stats, self.ram = self.panel.stats, bytearray(self.panel.contents)
+            self.tally, self.ram = self.panel.tally, bytearray(self.panel.contents)
 
     def vary(self):
         rng = self.rng
