@@ -178,12 +178,12 @@ def test_a_change_in_any_file_that_is_compiled_in_is_seen():
     assert start() == [-1, 1]
 
 
-def test_the_sparse_kernels_depend_on_the_lanes_and_the_entries(monkeypatch):
+def test_the_sparse_kernels_depend_on_the_modules_that_they_import(monkeypatch):
     from networks.compiled.sparse import _forward
 
     monkeypatch.setattr(jit, "_IMPORTED", time.time())
     read_bytes, hashes = Path.read_bytes, set()
-    for changed in (None, "lanes.py", "entries.py"):
+    for changed in (None, "lanes.py", "base.py"):
         monkeypatch.setattr(
             Path, "read_bytes", lambda file, name=changed: read_bytes(file) + b"#" * (file.name == name)
         )
