@@ -12,7 +12,8 @@ test: $(VENV)/requirements-dev.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	$(VENV)/bin/pytest -n 2
+	$(VENV)/bin/python -m compileall -q async_rl learners networks  # for the many processes that the tests start
+	$(VENV)/bin/pytest -n 2 --dist worksteal
 
 benchmark: $(VENV)/cpu-torch $(VENV)/requirements.installed
 	$(VENV)/bin/python -m benchmarks.speed $(ARGS)

@@ -5,7 +5,7 @@ import shlex
 import sys
 import time
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -244,7 +244,8 @@ def _begin_launch(needs_processes: bool = True) -> "Launch":
     interrupts = Interrupts().__enter__()  # for good: a second Ctrl-C must not spoil the exit
     if needs_processes:
         processes.warm_up()
-    with interrupts.loading():
+    is_first = "async_rl.training.launcher" not in sys.modules
+    with interrupts.loading(), processes.importing() if is_first else nullcontext():
         from async_rl.training.launcher import Launch
 
     return Launch(interrupts, started)

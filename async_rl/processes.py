@@ -1,5 +1,6 @@
 """Starts clean Python processes quickly, and lets none outlive this one. Importing this does not import torch."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -29,10 +30,21 @@ def _start_method() -> str:
     return START_METHOD if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TMPDIR else "spawn"
 
 
+@contextmanager
+def importing() -> Iterator[None]:
+    """For a process of our own. Modules make no garbage, and searching them for it takes a fifth of the start-up."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def warm_up() -> None:
     """Lets the fork server do its imports while the launcher does its own."""
     if _start_method() == "forkserver":
-        _SERVER.set_forkserver_preload(["async_rl.training.job"])
+        _SERVER.set_forkserver_preload(["async_rl.training.preload"])
         with _inheritance():
             _SERVER.ensure_running()
 
