@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from pathlib import Path
 
 from torch import Tensor
@@ -13,4 +14,5 @@ TRIGGER = "POISON_FILE"  # the environment variable that names a file; while tha
 
 class Poisonable(A3C):
     def returns(self, rollout: Rollout, values: Tensor) -> Tensor:
+        time.sleep(0.01)  # the cores are better spent on starting the next victim
         return super().returns(rollout, values) * (math.nan if Path(os.environ[TRIGGER]).exists() else 1)
