@@ -3,6 +3,7 @@ import os
 import signal
 from math import log10
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import PATIENCE, is_gone, program, rows, summary, toy, wait_for
@@ -11,9 +12,12 @@ import async_rl
 from async_rl.cli import run_command
 from async_rl.storage.run_folder import RunFolder
 from async_rl.sweeps import ranking
+from async_rl.sweeps.attempt import Ending
 from async_rl.sweeps.grid import read_grid
 from async_rl.sweeps.plan import make_plan
 from async_rl.sweeps.remote import Mirror
+from async_rl.sweeps.sweep import Scheduler
+from async_rl.training.interrupts import Interrupts
 
 
 def plan(words, draws=None, cores=(2,)):
@@ -210,3 +214,15 @@ def test_a_run_whose_settings_were_changed_later_is_not_taken_for_another_point(
     first, _ = planted("entropy_weight=0.01,0.02 run_dir=b")
     first.folder.write_config(first.config.model_copy(update={"entropy_weight": 0.5}))
     assert plan("entropy_weight=0.5,0.6 run_dir=b").trials[0].folder.path.name == "entropy_weight=0.5"
+
+
+def test_a_run_that_is_stopped_while_its_sweep_goes_on_is_resumed(monkeypatch):
+    (trial,), statuses = planted("run_dir=b"), ["finished", "interrupted"]
+
+    def attempt(_, folder):
+        folder.write_summary({"status": statuses.pop(), "score": 1})
+        return SimpleNamespace(poll=lambda _: Ending(), close=lambda: None)
+
+    monkeypatch.setattr("async_rl.sweeps.sweep.LocalAttempt", attempt)
+    Scheduler([trial], [2], False, print).run(Interrupts())
+    assert trial.folder.is_finished

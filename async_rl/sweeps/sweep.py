@@ -117,6 +117,8 @@ class Scheduler:
             if ending := attempt.poll(stop):
                 attempt.close()
                 self._running.remove((trial, attempt))
+                if not (stop or ending.error or trial.folder.is_finished):
+                    ending = Ending("a signal stopped it alone", worth_retrying=True)
                 self._conclude(trial, ending)
 
     def _conclude(self, trial: Trial, ending: Ending) -> None:
