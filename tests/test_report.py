@@ -17,8 +17,7 @@ from async_rl.reporting.markup import latex_text, markdown_text
 from async_rl.reporting.methods import Aggregate, methods_of
 from async_rl.reporting.report import report
 from async_rl.reporting.results import score_runs
-from async_rl.storage.run_folder import RunFolder
-from async_rl.storage.run_folder import run_folders
+from async_rl.storage.run_folder import RunFolder, run_folders
 from async_rl.visualization.curves import Run, grouped
 from benchmarks.rliable_check import example_scores
 

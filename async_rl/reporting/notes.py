@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from async_rl.config.owners import bookkeeping_keys
-from async_rl.config.schema import Config
 from async_rl.environments.names import atari_games
 from async_rl.evaluation.statistics import ATARI_5, atari_57
 from async_rl.reporting.baselines import Baselines, Published
