@@ -58,7 +58,8 @@ def test_scores_in_context():
 
 @pytest.mark.parametrize("game", ["pong", "breakout"])
 def test_the_shipped_agents_play_well(game):
-    assert async_rl.load(game, max_game_frames=4000).evaluate(1)["mean"] > {"pong": -5, "breakout": 10}[game]
+    agent = async_rl.load(game, max_game_frames=16_000, emulator="compiled")
+    assert agent.evaluate(2, workers=1)["mean"] > {"pong": 8, "breakout": 120}[game]
 
 
 def test_an_agent_acts_in_the_users_own_loop():
