@@ -60,6 +60,7 @@ def test_overrides_are_typed_by_the_schema():
         ("env: breakout\nalgorithm: a4c", "algorithm: .*did you mean a3c"),
         ("env: breakout\nseed: 1\nseed: 2", "seed: is given twice"),
         ("", "is empty.*env"),
+        ("env: breakout\nalgorithm:", "algorithm: has no value"),
         ("algorithm: a3c", "env: is missing"),
         ("env:breakout", "space after the colon"),
         ("env: breakout\n\tseed: 1", "line 2"),

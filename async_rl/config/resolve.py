@@ -226,7 +226,9 @@ def _identify(values: dict[str, Any], algorithm: type[Algorithm]) -> tuple[str, 
 
 
 def _text(value: Any) -> str:
-    if not isinstance(value, str) or not value:
+    if value is None or (isinstance(value, str) and not value):
+        raise BadInput("has no value")
+    if not isinstance(value, str):
         raise BadInput("should be a name or, from Python, a class or function, and not what it makes")
     return value
 
