@@ -13,7 +13,7 @@ test: $(VENV)/requirements-dev.installed
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/python -m compileall -q async_rl learners networks  # for the many processes that the tests start
-	$(VENV)/bin/pytest -n 2 --dist worksteal
+	$(VENV)/bin/pytest -n 3 --dist worksteal  # three for two cores, since tests often wait for a process
 
 benchmark: $(VENV)/cpu-torch $(VENV)/requirements.installed
 	$(VENV)/bin/python -m benchmarks.speed $(ARGS)
