@@ -1,5 +1,6 @@
 """The compiled layers against their plain twin."""
 
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -37,8 +38,23 @@ def torso_and_states(name, shape, batch, busy=1):
             if key.endswith(("bias", "dense.1.weight")):
                 parameter.normal_()
     rng = np.random.default_rng(0)
-    noise = rng.integers(256, size=(batch, *shape), dtype=np.uint8)
-    return torso, np.where(rng.random(noise.shape) < busy, noise, background)
+    states, to_draw = np.empty((batch, *shape), np.uint8), np.arange(batch)
+    while len(to_draw):
+        noise = rng.integers(256, size=(len(to_draw), *shape), dtype=np.uint8)
+        states[to_draw] = np.where(rng.random(noise.shape) < busy, noise, background)
+        to_draw = to_draw[are_on_a_kink(torso, states[to_draw])]
+    return torso, states
+
+
+def are_on_a_kink(torso, states):
+    """Where a ReLU's input is all but zero, rounding decides the gradient, and CPUs round differently."""
+    inputs = []
+    with ExitStack() as hooks, torch.no_grad():
+        for layer in (*torso.convolutions.layers, torso.dense[1]):
+            hooks.enter_context(layer.register_forward_hook(lambda _, __, sums: inputs.append(sums.flatten(1))))
+        torso(torch.from_numpy(states))
+    sizes = torch.cat(inputs, dim=1).abs()
+    return ((sizes > 0) & (sizes < 5e-6)).any(1).numpy()
 
 
 def with_gradients(torso, features):
