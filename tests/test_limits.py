@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -129,13 +130,12 @@ def test_an_output_that_cannot_be_written_gets_one_line(command, cause, matching
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
-def test_a_video_that_is_cut_short_is_an_error_and_no_file(name, capsys):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
-    try:
-        status = run_command(["watch", "pong", "--video", name, "--max-steps", "30"])
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+def test_a_video_that_is_cut_short_is_an_error_and_no_file(name, capsys, monkeypatch):
+    def limit_file_size():  # for ffmpeg alone, since shared memory counts as a file too
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    monkeypatch.setattr(subprocess, "Popen", partial(subprocess.Popen, preexec_fn=limit_file_size))
+    status = run_command(["watch", "pong", "--video", name, "--max-steps", "30"])
     assert (status, list(Path().iterdir())) == (1, [])
     assert f"cannot write {name}" in capsys.readouterr().err
 
