@@ -22,7 +22,7 @@ from benchmarks.experiments import EXPERIMENTS, PUBLISHED, Experiment
 from benchmarks.program import PROGRAM
 from benchmarks.results import update
 
-SECONDS_BETWEEN_STOPS = 45
+SECONDS_BETWEEN_STOPS = 8  # short enough that all stops come before the goal
 SECONDS_OF_EMULATION = 6
 
 
