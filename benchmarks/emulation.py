@@ -24,6 +24,11 @@ def bare_steps_per_second(game: str, processes: int, seconds: float) -> float:
         return sum(rate.result() for rate in rates)
 
 
+def yardstick(seconds: float) -> float:
+    """The speed on Breakout, on all cores. A run's *cost* is its seconds times this."""
+    return bare_steps_per_second("breakout", cpu_count(), seconds)
+
+
 def _load(game: str, seed: int) -> ALEInterface:
     ALEInterface.setLoggerMode(LoggerMode.Error)
     ale = ALEInterface()

@@ -1,36 +1,31 @@
-"""The runs behind the learning results in docs/results.md, and the published scores to draw beside them."""
+"""The runs behind the learning results in docs/results.md."""
 
 from typing import NamedTuple
+
+from async_rl.evaluation.statistics import ATARI_5
 
 
 class Experiment(NamedTuple):
     arguments: str
-    score: float  # the table says when this was first reached
+    goal: float | None  # the table says when this was first reached; or without one, what the last score was
     seeds: tuple[int, ...]
     figure: str | None = None
     stops: int = 0  # times that the run gets a Ctrl-C and is resumed
-    beside_emulation: str | None = None  # a game whose bare emulation is timed before and after the run
+    has_cost: bool = False  # bare emulation is then timed before and after the run
 
 
-# Stable-Baselines3's scores after 10M steps, from the benchmark of RL Baselines3 Zoo.
-A2C = {"breakout": 280, "pong": 17.3, "beam_rider": 2890, "qbert": 3882, "seaquest": 1721, "space_invaders": 627}
-PPO = {"breakout": 398, "pong": 21, "beam_rider": 3397, "qbert": 15627, "seaquest": 1784, "space_invaders": 960}
-PUBLISHED = {game: {"SB3 A2C at 10M": A2C[game], "SB3 PPO at 10M": PPO[game]} for game in A2C}
+TUNING_GAMES = (*ATARI_5, "breakout", "pong", "seaquest")
 
 EXPERIMENTS = {
-    "fast_pong": Experiment(
-        "fast/pong target_score=18", 18, (51, 52, 53, 54, 55), "fast_pong", beside_emulation="pong"
-    ),
+    "fast_pong": Experiment("fast/pong target_score=18", 18, (51, 52, 53, 54, 55), "fast_pong", has_cost=True),
     "fast_pong_with_sticky": Experiment("fast/pong sticky_actions=0.25 target_score=18", 18, (51,)),
     "fast_pong_sticky": Experiment("fast/pong_sticky target_score=18", 18, (51, 52), "fast_pong_sticky"),
     "fast_breakout": Experiment("fast/breakout target_score=400", 400, (11,), "fast_breakout"),
     **{
-        f"atari_{game}": Experiment(f"fast/atari env={game}", score, (11,), f"fast_atari_{game}")
-        for game, score in A2C.items()
+        f"atari_{game}": Experiment(f"fast/atari env={game}", None, (11,), f"fast_atari_{game}")
+        for game in ("beam_rider", "breakout", "pong", "qbert", "seaquest", "space_invaders")
     },
-    "breakout": Experiment(
-        "breakout target_score=150", 150, (1201, 1202, 1203), "breakout", beside_emulation="breakout"
-    ),
+    "breakout": Experiment("breakout target_score=150", 150, (1201, 1202, 1203), "breakout", has_cost=True),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1,)),
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1,)),
     "pong": Experiment("pong target_score=18", 18, (1,), "pong"),

@@ -11,14 +11,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from joblib import cpu_count
-
+from async_rl.machine import cpu_name
+from async_rl.reporting.results import Result
 from async_rl.storage.progress import SCORE_WINDOW
 from async_rl.storage.run_folder import RunFolder
 from async_rl.visualization.curves import Run
 from async_rl.visualization.plot import plot
-from benchmarks.emulation import bare_steps_per_second
-from benchmarks.experiments import EXPERIMENTS, PUBLISHED, Experiment
+from benchmarks.emulation import yardstick
+from benchmarks.experiments import EXPERIMENTS, Experiment
 from benchmarks.program import PROGRAM
 from benchmarks.results import update
 
@@ -26,12 +26,12 @@ SECONDS_BETWEEN_STOPS = 8  # short enough that all stops come before the goal
 SECONDS_OF_EMULATION = 6
 
 
-def emulation_speeds(folder: RunFolder, game: str | None = None) -> list[float]:
-    """The speeds of bare emulation that are kept beside a run. With a game, one more is measured first."""
+def emulation_speeds(folder: RunFolder, measure: bool = False) -> list[float]:
+    """The speeds of bare emulation that are kept beside a run. It may `measure` one more first."""
     path = folder.path.with_suffix(".emulation.json")
     speeds: list[float] = json.loads(path.read_text()) if path.exists() else []
-    if game:
-        speeds.append(bare_steps_per_second(game, cpu_count(), SECONDS_OF_EMULATION))
+    if measure:
+        speeds.append(yardstick(SECONDS_OF_EMULATION))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(speeds))
     return speeds
@@ -40,7 +40,7 @@ def emulation_speeds(folder: RunFolder, game: str | None = None) -> list[float]:
 def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
     if folder.is_finished:
         return folder
-    emulation_speeds(folder, experiment.beside_emulation)
+    emulation_speeds(folder, experiment.has_cost)
     start = [*experiment.arguments.split(), f"seed={seed}", f"run_dir={folder.path}"]
     for seconds in [*[SECONDS_BETWEEN_STOPS] * experiment.stops, None]:
         if not folder.is_finished:
@@ -53,27 +53,35 @@ def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
                     run.send_signal(signal.SIGINT)
     if not folder.is_finished:
         raise SystemExit(f"{folder.path} did not finish")
-    emulation_speeds(folder, experiment.beside_emulation)
+    emulation_speeds(folder, experiment.has_cost)
     return folder
 
 
 def result(name: str, seed: int, folder: RunFolder) -> dict[str, Any]:
-    """`steps` and `seconds` say when the goal was first reached, and are empty if it never was."""
-    experiment, run, summary = EXPERIMENTS[name], Run(folder.path), folder.read_summary()
-    (steps, scores), (seconds, _) = run.curve("score", by_time=False), run.curve("score", by_time=True)
-    hit = next((index for index in range(SCORE_WINDOW - 1, len(scores)) if scores[index] >= experiment.score), None)
+    """`steps`, `seconds` and `cost` are until the goal, or the end if there is none; and empty if it was missed."""
+    goal, run, summary = EXPERIMENTS[name].goal, Run(folder.path), folder.read_summary()
+    reached = first_reached(run, goal) if goal is not None else (summary["steps"], summary["seconds"])
     speeds = emulation_speeds(folder)
     return {
         "experiment": name,
         "seed": seed,
-        "goal": experiment.score,
-        "steps": "" if hit is None else round(steps[hit]),
-        "seconds": "" if hit is None else round(seconds[hit]),
-        "last_score": round(summary["score"], 2),
+        "goal": "" if goal is None else goal,
+        "steps": round(reached[0]) if reached else "",
+        "seconds": round(reached[1]) if reached else "",
+        "cost": round(reached[1] * fmean(speeds)) if reached and speeds else "",
+        "last_score": round(summary["score"] if goal is not None else Result.of_training(run).score, 2),
         "last_step": summary["steps"],
         "steps_per_second": round(summary["steps_per_second"]),
         "bare_steps_per_second": round(fmean(speeds)) if speeds else "",
+        "cpu": cpu_name(),
     }
+
+
+def first_reached(run: Run, goal: float) -> tuple[float, float] | None:
+    """The step and the second."""
+    (steps, scores), (seconds, _) = run.curve("score", by_time=False), run.curve("score", by_time=True)
+    hits = (index for index in range(SCORE_WINDOW - 1, len(scores)) if scores[index] >= goal)
+    return next(((steps[index], seconds[index]) for index in hits), None)
 
 
 def main() -> None:
@@ -92,7 +100,7 @@ def main() -> None:
             if experiment.figure:
                 figures.setdefault(experiment.figure, []).append(folder.path)
     for figure, runs in figures.items():
-        plot(runs, options.figures / f"{figure}.png", marks=PUBLISHED)
+        plot(runs, options.figures / f"{figure}.png")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import io
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -32,14 +32,8 @@ STYLE: dict[Any, Any] = {
 _POINTS = 500
 
 
-def plot(
-    paths: Sequence[str | Path],
-    out: Path,
-    metrics: Sequence[str] = ("score",),
-    by_time: bool = False,
-    marks: Mapping[str, Mapping[str, float]] | None = None,
-) -> None:
-    """A panel for each environment and metric. `marks` has labelled scores to draw as lines, by environment."""
+def plot(paths: Sequence[str | Path], out: Path, metrics: Sequence[str] = ("score",), by_time: bool = False) -> None:
+    """A panel for each environment and metric."""
     image_format = out.suffix[1:].lower()
     if image_format == "pgf":
         raise BadInput(f"--out: {out} would need LaTeX to draw it; write a .pdf, which LaTeX can include")
@@ -62,9 +56,6 @@ def plot(
                     drawn.add(metric)
                     line = draw_runs(axes, curves, f"C{number}")
                     lines.setdefault(number, (line, label + (f" ({len(curves)} runs)" if len(curves) > 1 else "")))
-            for label, score in (marks or {}).get(env, {}).items() if metric == "score" else ():
-                axes.axhline(score, color="grey", linewidth=0.8, linestyle="--")
-                axes.text(0.01, score, label, color="grey", size=8, va="bottom", transform=axes.get_yaxis_transform())
             _label(axes, env if place < len(envs) else "", metric if place % columns == 0 else "", by_time)
         if missing := [metric for metric in metrics if metric not in drawn]:
             raise BadInput(f"there is no {missing[0]} to plot yet")
