@@ -21,6 +21,7 @@ KINDS = (
     "multi_discrete",
     "continuous",
 )
+WITH_SOAP = "soap"  # one more word for defaults, since that optimizer wants other batches and rates than the rest
 
 
 class Marker(Enum):
@@ -117,8 +118,8 @@ class Defaults:
         self._layers: list[tuple[Kind, dict[str, Any]]] = [(frozenset(), values)]
 
     def on(self, *kind: str, **values: Any) -> "Defaults":
-        """With more values, for environments that all these words describe. Later ones win."""
-        if unknown := set(kind) - set(KINDS):
+        """With more values, for runs that all these words describe. Later ones win."""
+        if unknown := set(kind) - {*KINDS, WITH_SOAP}:
             raise ValueError(f"{unknown.pop()} is no kind of environment; those are {', '.join(KINDS)}")
         more = Defaults()
         more._layers = [*self._layers, (frozenset(kind), values)]

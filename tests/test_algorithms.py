@@ -71,6 +71,16 @@ def test_a3c(gae_lambda, advantages):
     assert algorithm.network.gradient(loss.sum()).tolist() == pytest.approx(np.ravel(expected))
 
 
+@pytest.mark.parametrize(("step", "share"), [(0, 1), (500, 0.55), (1000, 0.1), (2000, 0.1)])
+def test_an_adaptive_entropy_bonus_follows_the_advantages_and_anneals(step, share):
+    """The advantages are 3 and 2, so their standard deviation is twice the usual."""
+    keys = {"gae_lambda": 1, "value_weight": 0, "entropy_weight": 0.1, "adaptive_entropy": True, "total_steps": 1000}
+    algorithm, rollout = after_a_rollout("a3c", POLICY, **keys)
+    algorithm.begin_rollout(step)
+    (loss,) = algorithm.losses(rollout)
+    assert loss[:, 0].tolist() == pytest.approx([(a - 0.2 * share) * log(2) for a in (3, 2)])
+
+
 @pytest.mark.parametrize(("normalise", "expected"), [(True, [-1, 1]), (False, [-3, -2])])
 def test_appo_uses_every_step_once_in_each_epoch(normalise, expected):
     keys = {"value_weight": 0, "entropy_weight": 0, "normalise_advantages": normalise}

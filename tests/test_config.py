@@ -8,6 +8,7 @@ from helpers import ROOT, program, toy, train
 
 from async_rl import BadInput, Defaults, load, load_config
 from async_rl.cli import run_command
+from async_rl.config.comparing import changed_keys
 from async_rl.config.files import SHIPPED, read_overrides
 from async_rl.config.reference import as_yaml, reference
 from async_rl.config.resolve import amend
@@ -210,18 +211,31 @@ def test_a_key_of_our_networks_gets_a_warning_with_a_plug_in_network(key, value)
         load_config("breakout", network=f"{ROOT}/examples/networks.py:Shallow", **{key: value})
 
 
-@pytest.mark.parametrize(("learners", "envs", "rate"), [(1, 16, 2e-3), (2, 16, 2e-3), (8, 8, 1e-3), (200, 1, 2e-4)])
-def test_more_learners_make_smaller_pushes(learners, envs, rate):
-    config = load_config("breakout", num_learners=learners)
+@pytest.mark.parametrize(
+    ("optimizer", "learners", "envs", "rate"),
+    [
+        *[("adam", 1, 16, 2e-3), ("adam", 2, 16, 2e-3), ("adam", 8, 8, 1e-3), ("adam", 200, 1, 2e-4)],
+        *[("soap", 1, 32, 4e-3), ("soap", 2, 32, 4e-3), ("soap", 8, 16, 2e-3), ("soap", 200, 16, 4e-4)],
+    ],
+)
+def test_more_learners_make_smaller_pushes(optimizer, learners, envs, rate):
+    config = load_config("breakout", optimizer=optimizer, num_learners=learners)
     assert (config.envs_per_learner, config.learning_rate) == (envs, rate)
 
 
 @pytest.mark.parametrize(
-    ("source", "envs", "rate"), [("breakout", 8, 1e-3), ("paper/a3c", 1, 7e-4)], ids=["left to the defaults", "chosen"]
+    ("source", "keys", "envs", "rate"),
+    [("breakout", {}, 8, 1e-3), ("breakout", {"optimizer": "soap"}, 16, 2e-3), ("paper/a3c", {}, 1, 7e-4)],
+    ids=["left to the defaults", "left to soap's", "chosen"],
 )
-def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source, envs, rate):
-    config = amend(load_config(source, num_learners=64), {"num_learners": 8})
+def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source, keys, envs, rate):
+    config = amend(load_config(source, num_learners=64, **keys), {"num_learners": 8})
     assert (config.envs_per_learner, config.learning_rate) == (envs, rate)
+
+
+def test_with_adam_a3c_has_the_defaults_of_the_first_release():
+    released = Checkpoint.load(checkpoint_path("pong")).config
+    assert changed_keys(released, load_config("pong", optimizer="ADAM", num_learners=released.num_learners)) == []
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,22 @@ from typing import Any
 
 from async_rl.config.owners import environment_class
 from learners.algorithms.base import Algorithm
-from networks.settings import Kind
+from networks.settings import WITH_SOAP, Kind
 
 SCALED_WITH_LEARNERS = ("envs_per_learner", "learning_rate")
+_FEWEST_ENVS_FOR_SOAP = 16  # with smaller updates, SOAP would take most of the time
 
 
-def defaults(kind: Kind, algorithm: type[Algorithm], num_learners: int) -> dict[str, Any]:
+def defaults(kind: Kind, algorithm: type[Algorithm], num_learners: int, optimizer: str | None = None) -> dict[str, Any]:
+    """Those that go with an `optimizer`, if one is chosen already."""
+    optimizer = optimizer or algorithm.tuned_defaults(kind)["optimizer"]
+    with_soap = optimizer == "soap"
     values = environment_class(kind).tuned_defaults(kind)
     values = {key: value for key, value in values.items() if not _is_redeclared(key, algorithm)}
-    values |= algorithm.tuned_defaults(kind)
+    values |= algorithm.tuned_defaults(kind | {WITH_SOAP} if with_soap else kind) | {"optimizer": optimizer}
     # Between a learner's pull and its push each of the others pushes once, and the weights must not move far. So more
     # learners make smaller pushes: they share 64 environments, and the learning rate falls as 1 / √learners.
-    envs = min(values["envs_per_learner"], max(1, round(64 / num_learners)))
+    envs = min(values["envs_per_learner"], max(_FEWEST_ENVS_FOR_SOAP if with_soap else 1, round(64 / num_learners)))
     learning_rate = float(values.get("learning_rate", algorithm.Settings.model_fields["learning_rate"].default))
     if num_learners > 2:
         learning_rate = float(f"{learning_rate * math.sqrt(2 / num_learners):.2g}")

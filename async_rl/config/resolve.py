@@ -124,7 +124,7 @@ def amend(config: Config, overrides: Mapping[str, Any], also_fixed: Iterable[str
         _refuse_change(key, getattr(config, key), getattr(amended, key))
     for warning in held_back:  # beside a refusal they would only mislead
         warnings.warn(warning.message, stacklevel=2)
-    before, after = (defaults(kind, algorithm, each.num_learners) for each in (config, amended))
+    before, after = (defaults(kind, algorithm, each.num_learners, config.optimizer) for each in (config, amended))
     were_chosen = any(getattr(config, key) != before[key] for key in SCALED_WITH_LEARNERS)
     if were_chosen or before == after:
         return amended
@@ -163,7 +163,9 @@ def _resolve(
             address = validate(defaults(kind, algorithm, 1) | values, algorithm).ray_address  # before Ray is touched
             values["num_learners"] = sum(node.cores for node in ray_cluster.connect(address))
 
-    base = defaults(kind, algorithm, _learners(values["num_learners"])) | implied
+    learners = _learners(values["num_learners"])
+    config = validate(defaults(kind, algorithm, learners) | implied | values, algorithm)
+    base = defaults(kind, algorithm, learners, config.optimizer) | implied
     config = validate(base | values, algorithm)
     for owner in owners_in_use(config, kind):
         base |= owner.pick(dict(config)).implied_defaults()

@@ -17,6 +17,9 @@ from networks.field_types import Count, Fraction, NonNegative, at_most
 from networks.heads import Head, MultiPolicyHead, PolicyHead
 from networks.settings import Defaults, Fixed, OnlyFor
 
+USUAL_ADVANTAGE_STD = 0.25  # on Atari, with clipped rewards
+_FINAL_ENTROPY_SHARE = 0.1
+
 
 class A3C(Algorithm):
     class Settings(LearnerSettings):
@@ -24,6 +27,8 @@ class A3C(Algorithm):
 
         entropy_weight: NonNegative = 0.01
         """The weight of the policy's entropy bonus."""
+        adaptive_entropy: bool = False
+        """Scale that weight by the spread of each rollout's advantages, and anneal it to a tenth at `total_steps`."""
         value_weight: NonNegative = 1
         """The weight of the critic's loss, which is half the squared error."""
         gae_lambda: Fraction = 1
@@ -33,13 +38,24 @@ class A3C(Algorithm):
         head_units: Annotated[Count, Fixed, OnlyFor("continuous"), at_most(8_192)] = 256
         """Continuous actions: the width of the two hidden layers that each actor and critic has."""
 
+        def entropy_weight_at(self, step: int, advantage_std: float) -> float:
+            """The policy gradient grows with the advantages, so no fixed weight suits both sparse and dense rewards."""
+            if not self.adaptive_entropy:
+                return self.entropy_weight
+            annealed = 1 - (1 - _FINAL_ENTROPY_SHARE) * min(1, step / self.total_steps)
+            return self.entropy_weight * annealed * advantage_std / USUAL_ADVANTAGE_STD
+
     defaults = (
         Defaults(async_update_step=8, learning_rate=1e-3, gae_lambda=0.85)
         .on("images", learning_rate=2e-3)
+        .on("atari", "soap", envs_per_learner=32, async_update_step=16, gae_lambda=0.88)
+        .on("atari", "soap", learning_rate=4e-3, adam_betas=(0.9, 0.99), adam_epsilon=1e-8, max_gradient_norm=5)
+        .on("atari", "soap", adaptive_entropy=True, value_weight=3)
         .on("continuous", head_units=64, entropy_weight=0, reward_scale=0.1, gae_lambda=0.9)
         .on("continuous", "vectors", normalise_observations=True)
     )
     action_spaces = ("discrete", "multi_discrete", "continuous")
+    _advantage_std = USUAL_ADVANTAGE_STD
 
     @classmethod
     def make_head(cls, settings: Any, features: int, spec: EnvSpec) -> Head:
@@ -65,9 +81,12 @@ class A3C(Algorithm):
         next_values = torch.cat([values[1:], self.bootstrap(rollout.states[-1])[None]])
         returns = lambda_returns(rollout.rewards, rollout.discounts, next_values, self.settings.gae_lambda)
         self.meter.note_explained_variance(values, returns)
+        if self.settings.adaptive_entropy:
+            self._advantage_std = (returns - values).std(correction=0).item()
         return returns
 
     def combine(self, actor_loss: Tensor, critic_loss: Tensor, entropy: Tensor) -> Tensor:
         self.meter.note(value_loss=critic_loss, entropy=entropy)
-        loss: Tensor = actor_loss + self.settings.value_weight * critic_loss - self.settings.entropy_weight * entropy
+        entropy_weight = self.settings.entropy_weight_at(self.global_step, self._advantage_std)
+        loss: Tensor = actor_loss + self.settings.value_weight * critic_loss - entropy_weight * entropy
         return loss

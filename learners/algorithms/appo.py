@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learners.algorithms.a3c import A3C
+from learners.algorithms.a3c import A3C, USUAL_ADVANTAGE_STD
 from learners.algorithms.base import Loss
 from learners.losses import clipped_surrogate_loss, value_loss
 from learners.rollout import Rollout
@@ -56,6 +56,7 @@ class APPO(A3C):
         advantages = returns - rollout.extras["values"]
         if self.settings.normalise_advantages:
             advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+            self._advantage_std = USUAL_ADVANTAGE_STD  # their spread no longer varies
 
         for _ in range(self.settings.epochs):
             for batch, (logits, values) in self.minibatches(rollout):
