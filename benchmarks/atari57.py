@@ -53,15 +53,15 @@ def row(path: Path, bare_steps_per_second: float) -> dict[str, Any]:
     }
 
 
+def record(paths: set[Path], bare_steps_per_second: float) -> None:
+    if paths:
+        update(SCORES, [row(path, bare_steps_per_second) for path in paths], ["game"])
+
+
 def train(games: str, runs: Path) -> None:
     for game in atari_57():  # a cost is from a warm cache
         load_program(game, program_folder())
     earlier, before = finished(runs), yardstick(SECONDS_OF_EMULATION)
-
-    def record(bare_steps_per_second: float) -> None:
-        if rows := [row(path, bare_steps_per_second) for path in finished(runs) - earlier]:
-            update(SCORES, rows, ["game"])
-
     command = [*PROGRAM, *SWEEP.split(), f"env={games}", f"run_dir={runs}"]
     with subprocess.Popen(command, start_new_session=True) as sweep:
         try:
@@ -69,12 +69,13 @@ def train(games: str, runs: Path) -> None:
             while sweep.poll() is None:
                 with suppress(subprocess.TimeoutExpired):
                     sweep.wait(SECONDS_BETWEEN_LOOKS)
-                if recorded != (recorded := finished(runs)):
-                    record(before)
+                new = finished(runs) - recorded  # reading the others again would slow the run that is being timed
+                record(new, before)
+                recorded = recorded | new
         except KeyboardInterrupt:
             sweep.send_signal(signal.SIGINT)
             sweep.wait()
-    record(fmean([before, yardstick(SECONDS_OF_EMULATION)]))
+    record(finished(runs) - earlier, fmean([before, yardstick(SECONDS_OF_EMULATION)]))
 
 
 def check_on_ale(runs: Path) -> None:
