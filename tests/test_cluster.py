@@ -1,4 +1,5 @@
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -91,6 +92,16 @@ def test_a_change_without_a_step_is_merged_too(pair):
     first, second, _ = pair
     first.weights += 1
     assert first.exchange() == second.exchange() == (1, 100)
+
+
+def test_a_node_that_is_slow_to_start_does_not_blank_the_optimizer_state(pair):
+    first, second, parameters = pair
+    first.link.exchange(ready=False, state_age=3600)
+    first.network.pushes.add(0, 7)
+    first.link.exchange(ready=True, state_age=3600)  # the first state goes at once
+    second.learn(0)
+    second.exchange()
+    assert pickle.loads(parameters.snapshot()[1])["pushes"] == 7
 
 
 def test_observation_statistics_are_averaged_over_the_nodes(pair):

@@ -75,7 +75,7 @@ class Link:
         self._base, self._steps = self._weights.copy(), run_state.counter.total()
         self._events: list[Event | str] = []
         self._seconds = self._staleness = 0.0
-        self._last_state = -math.inf
+        self._last_state, self._pushes_at_start = -math.inf, network.pushes.total()
 
     def warn(self, line: str) -> None:
         self._events.append(line)
@@ -89,9 +89,10 @@ class Link:
     def exchange(self, ready: bool, state_age: float) -> None:
         """The optimizer's state goes along if it was last sent `state_age` seconds ago, or more."""
         started, state = time.monotonic(), None
-        if started - self._last_state >= state_age:
-            state, self._last_state = pickle.dumps(self._network.state_dict()), started
         sent, steps = self._weights.copy(), self._run_state.counter.total()
+        # The state of a node that has yet to push would put blank statistics in the place of another node's.
+        if self._network.pushes.total() > self._pushes_at_start and started - self._last_state >= state_age:
+            state, self._last_state = pickle.dumps(self._network.state_dict()), started
         events, self._events = self._events, []
         change = sent - self._base
         if FROZEN in self._network.spans:  # observation statistics: their sum over the nodes would overshoot
