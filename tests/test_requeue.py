@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from helpers import checkpoint, rows, summary, toy, train
+from helpers import ROOT, checkpoint, rows, summary, toy, train
 
 import async_rl
 from async_rl import BadInput, StopTraining
@@ -70,6 +70,23 @@ def test_a_run_from_before_keep_shapes_is_the_same_run():
     del contents["config"]["keep_shapes"]
     torch.save(contents, "run/checkpoints/latest.pt")
     assert train(toy("Matching"), total_steps=100, resume=True)["status"] == "finished"
+
+
+@pytest.mark.parametrize("command", ["train", "sweep"])
+def test_a_run_outlives_a_change_of_defaults_and_of_its_shipped_config(command, capsys):
+    """The released run is of n_step_q, and `breakout` now says a3c."""
+    run = "runs/run"
+    shutil.copytree(ROOT / "tests/released/format-1", run)
+    Path(run, "summary.json").unlink()
+    before = checkpoint(run)
+    where = [f"run_dir={run}", "--resume"] if command == "train" else ["run_dir=runs"]
+    for other, difference in [("env=CartPole-v1 discount=0.5", "discount 0.99, not"), ("", "env CartPole-v1, not")]:
+        assert run_command([command, "breakout", *other.split(), *where]) == 2
+        assert f"holds a run with {difference}" in capsys.readouterr().err
+    assert run_command([command, "breakout", "env=CartPole-v1", "num_learners=2", *where]) == 0
+    assert "another version began keeps its settings, with algorithm n_step_q" in capsys.readouterr().err
+    assert summary(run)["status"] == "target_reached"
+    assert checkpoint(run)["config"].items() >= before["config"].items()
 
 
 def test_checkpoints_are_kept_at_their_steps_also_across_a_resume():

@@ -45,6 +45,14 @@ def record_provenance(path: Path, config: Config, step: int, changed_keys: list[
     return []
 
 
+def is_from_another_version(path: Path) -> bool:
+    """Whether the run may have begun under one. Version 0.1 wrote no such file, so its first line may be a resume's."""
+    with suppress(OSError, IndexError, KeyError, TypeError, ValueError):
+        first = json.loads(path.read_bytes().splitlines()[0])
+        return bool(first["step"] or first["version"] != __version__)
+    return True
+
+
 def keys_changed_on_resume(path: Path) -> list[str]:
     keys: set[str] = set()
     for line in path.read_bytes().splitlines() if path.exists() else ():

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
-from async_rl.config.comparing import first_difference
+from async_rl.config.comparing import check_same_run, first_difference
 from async_rl.config.files import find_config, read_config, read_file, read_value
 from async_rl.config.owners import all_fields
 from async_rl.config.resolve import chosen_algorithm, given_values, is_word, load_config
@@ -20,6 +20,7 @@ from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
 from async_rl.storage.checkpoint import Checkpoint
+from async_rl.storage.provenance import is_from_another_version
 from async_rl.storage.run_folder import RunFolder
 from async_rl.sweeps.grid import Grid, read_grid
 
@@ -84,8 +85,10 @@ def make_plan(
                 raise BadInput("backend: each run of a sweep stays on one machine; --ray spreads the runs over many")
             count = {"num_learners": share} if is_word(given.get("num_learners", "auto"), "auto") else {}
             config = load_config(path, **overrides | count | {"run_dir": folder / name})
-            if name in earlier and (difference := first_difference(earlier[name], path, overrides)):
-                raise BadInput(f"run_dir: {folder / name} holds a run with {difference}; choose another folder")
+            if name in earlier:
+                is_older = is_from_another_version(RunFolder(folder / name).provenance)
+                if not check_same_run(folder / name, earlier[name], is_older, path, overrides):
+                    config = load_config(earlier[name], run_dir=folder / name)
             candidates = [] if name in earlier else [each for each in spare if _is_named_for_some(each, texts)]
             home = next((each for each in candidates if not first_difference(earlier[each], path, overrides)), name)
             spare = [each for each in spare if each != home]

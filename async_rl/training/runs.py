@@ -9,7 +9,7 @@ from typing import Any
 
 from async_rl import plugins, ray_cluster
 from async_rl.building import check_fit, share, trial_environment
-from async_rl.config.comparing import changed_keys, changed_rules, first_difference
+from async_rl.config.comparing import changed_keys, changed_rules, check_same_run
 from async_rl.config.defaults import SCALED_WITH_LEARNERS
 from async_rl.config.files import read_file
 from async_rl.config.resolve import ConfigSource, amend, given_values, is_word, load_config
@@ -18,6 +18,7 @@ from async_rl.config.validation import validate
 from async_rl.errors import BadInput, about_key
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
+from async_rl.storage.provenance import is_from_another_version
 from async_rl.storage.run_folder import RunFolder, checkpoint_path
 from async_rl.training.checkpointer import Earlier
 from async_rl.training.display import plain_console
@@ -55,8 +56,8 @@ def start_or_resume_run(source: ConfigSource, overrides: Mapping[str, Any], laun
             spec, network, notes = _new_network(config, launch)
             return run_and_narrate(Launcher(folder, config, spec, network, Progress(), launch), notes)
         checkpoint = _read_latest(folder)
-        if difference := first_difference(checkpoint.config, source, overrides):
-            raise BadInput(f"run_dir: {folder.location} holds a run with {difference}; choose another folder")
+        stored, is_older = checkpoint.config, is_from_another_version(folder.provenance)
+        is_alike = check_same_run(folder.location, stored, is_older, source, overrides)
         if folder.is_finished:
             summary = folder.read_summary()
             plain_console(launch.quiet).print(
@@ -65,8 +66,9 @@ def start_or_resume_run(source: ConfigSource, overrides: Mapping[str, Any], laun
             return summary
         # Any of these may be an object, which has a new name in each process.
         again: list[str] = [key for key in ("env", "algorithm", "network", "wrappers") if key in given]
-        if is_word(given.get("num_learners", "auto"), "auto") and not config.saves_replay:  # each buffer is a learner's
-            again += ["num_learners", *SCALED_WITH_LEARNERS]
+        again = [key for key in again if key not in changed_keys(stored, config)]
+        if is_word(given.get("num_learners", "auto"), "auto") and not stored.saves_replay:  # each buffer is a learner's
+            again += ["num_learners", *SCALED_WITH_LEARNERS * is_alike]
         overrides = {key: getattr(config, key) for key in again if key not in config.unused_keys}
         return _resume_in_place(folder, checkpoint, overrides, launch)
 
