@@ -25,7 +25,7 @@ from benchmarks.experiments import TUNING_GAMES
 from benchmarks.program import PROGRAM
 from benchmarks.results import read, update
 
-SWEEP = "sweep fast/atari num_learners=2 seed=1601"
+SWEEP = "sweep fast/atari protocol=sticky num_learners=2 seed=1601"
 NOT_IN_DOPAMINE = ("defender", "surround")
 CHECKED_GAMES = ("amidar", "boxing", "kung_fu_master", "road_runner", "zaxxon")
 CHECKED_EPISODES = 30

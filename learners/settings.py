@@ -70,6 +70,10 @@ class LearnerSettings(ExplorationSettings):
         drops = sum(step >= drop for drop in self.learning_rate_drop_steps)
         return self.learning_rate * left * self.learning_rate_drop_factor**drops
 
+    def steps_per_update(self, envs: int) -> int:
+        """How many steps one gradient is from."""
+        return envs * self.async_update_step
+
     @property
     def has_target_network(self) -> bool:
         return False

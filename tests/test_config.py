@@ -215,7 +215,7 @@ def test_a_key_of_our_networks_gets_a_warning_with_a_plug_in_network(key, value)
     ("optimizer", "learners", "envs", "rate"),
     [
         *[("adam", 1, 16, 2e-3), ("adam", 2, 16, 2e-3), ("adam", 8, 8, 1e-3), ("adam", 200, 1, 2e-4)],
-        *[("soap", 1, 32, 4e-3), ("soap", 2, 32, 4e-3), ("soap", 8, 16, 2e-3), ("soap", 200, 16, 4e-4)],
+        *[("soap", 1, 32, 3e-3), ("soap", 2, 32, 3e-3), ("soap", 8, 16, 1.5e-3), ("soap", 200, 16, 3e-4)],
     ],
 )
 def test_more_learners_make_smaller_pushes(optimizer, learners, envs, rate):
@@ -225,8 +225,8 @@ def test_more_learners_make_smaller_pushes(optimizer, learners, envs, rate):
 
 @pytest.mark.parametrize(
     ("source", "keys", "envs", "rate"),
-    [("breakout", {}, 8, 1e-3), ("breakout", {"optimizer": "soap"}, 16, 2e-3), ("paper/a3c", {}, 1, 7e-4)],
-    ids=["left to the defaults", "left to soap's", "chosen"],
+    [("breakout", {}, 16, 1.5e-3), ("breakout", {"optimizer": "adam"}, 8, 1e-3), ("paper/a3c", {}, 1, 7e-4)],
+    ids=["left to the defaults", "left to adam's", "chosen"],
 )
 def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source, keys, envs, rate):
     config = amend(load_config(source, num_learners=64, **keys), {"num_learners": 8})
@@ -236,6 +236,23 @@ def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source,
 def test_with_adam_a3c_has_the_defaults_of_the_first_release():
     released = Checkpoint.load(checkpoint_path("pong")).config
     assert changed_keys(released, load_config("pong", optimizer="ADAM", num_learners=released.num_learners)) == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({}, ("soap", True)),
+        ({"envs_per_learner": 8}, ("soap", True)),
+        ({"envs_per_learner": 7}, ("adam", False)),
+        ({"async_update_step": 2}, ("adam", False)),
+        ({"algorithm": "appo", "minibatches": 16}, ("adam", False)),
+        ({"envs_per_learner": 1, "optimizer": "soap"}, ("soap", True)),
+        ({"optimizer": "rmsprop"}, ("rmsprop", False)),
+    ],
+)
+def test_soap_is_the_default_only_for_large_updates_and_brings_its_own(keys, expected):
+    config = load_config("breakout", num_learners=2, **keys)
+    assert (config.optimizer, config.adaptive_entropy) == expected
 
 
 @pytest.mark.parametrize(

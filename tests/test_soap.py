@@ -50,6 +50,22 @@ def test_rotating_back_undoes_it_and_vectors_and_long_sides_stay():
     assert eigenbases.rotated(rotated, back=True) == pytest.approx(gradient, abs=1e-5)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_in_blocks_a_dense_layer_mixes_only_inputs_that_share_one(transposed):
+    slot = Slot(slice(0, 900), (3, 300), transposed)
+    soap = optimizer("soap", soap_blocks=True).for_parameters({"dense": slot})
+    for count, gradient in enumerate(normal(64, 900), 1):
+        soap._update_preconditioner(gradient, 1.0, count)
+    for column, block in [(255, range(256)), (256, range(256, 300))]:
+        gradient = np.zeros(900, np.float32)
+        slot.view(gradient)[1, column] = 1
+        rotated = soap.rotated(gradient)
+        rows, columns = slot.view(rotated).nonzero().T.tolist()
+        assert set(rows) == {1}
+        assert {column} < set(columns) <= set(block)
+        assert soap.rotated(rotated, back=True) == pytest.approx(gradient, abs=1e-5)
+
+
 @pytest.mark.parametrize("size", [0, 1e-30, 1e-15, 1e12])
 def test_the_axes_stay_orthonormal_where_most_units_are_dead(size):
     gradient = np.zeros((6, 6), np.float32)

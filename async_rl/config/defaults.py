@@ -8,7 +8,8 @@ from learners.algorithms.base import Algorithm
 from networks.settings import WITH_SOAP, Kind
 
 SCALED_WITH_LEARNERS = ("envs_per_learner", "learning_rate")
-_FEWEST_ENVS_FOR_SOAP = 16  # with smaller updates, SOAP would take most of the time
+FEWEST_STEPS_FOR_SOAP = 128  # in an update; with fewer, SOAP would take too much of the time
+_FEWEST_ENVS_FOR_SOAP = 16
 
 
 def defaults(kind: Kind, algorithm: type[Algorithm], num_learners: int, optimizer: str | None = None) -> dict[str, Any]:

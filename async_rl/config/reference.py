@@ -22,10 +22,11 @@ required. Numbers may be written as `2000000`, `2_000_000` or `2e6`.
 
 A key left out takes a default that suits the algorithm and the kind of environment. The tables give those for Atari,
 then those that differ for vector observations, and then those that differ again if the actions are continuous. Other
-environments with images take Atari's, except that `skip_frame` is 1, rewards are not clipped and episodes are not
-truncated. Defaults are tuned, and a later release may tune them further; a run's `config.yaml` has every key, so it is
-unaffected. `configs/paper/` and `configs/dqn/` have the published settings. The defaults of `envs_per_learner` and
-`learning_rate` are for two learners, and [fall with more](tuning.md#many-learners).
+environments with images take [Atari's for `adam`](algorithms.md#optimizers), except that `skip_frame` is 1, rewards are
+not clipped and episodes are not truncated. Defaults are tuned, and a later release may tune them further; a run's
+`config.yaml` has every key, so it is unaffected. `configs/paper/` and `configs/dqn/` have the published settings. The
+defaults of `envs_per_learner` and `learning_rate` are for two learners, and
+[fall with more](tuning.md#many-learners).
 
 A wrong or unknown key stops the program before anything starts, with exit status 2. A key that the run does not use
 gets a warning. A key marked † defines the agent, so `resume` and `eval` cannot change it.

@@ -4,5 +4,6 @@ algorithm: appo
 total_steps: 6_000_000 # add target_score=400 to stop sooner
 
 crop_rows: [32, 196] # without the score and the lives
+optimizer: adam
 gae_lambda: 0.9
 learning_rate: 1.0e-3

@@ -1,12 +1,12 @@
 """Asynchronous advantage actor-critic: Algorithm S3 of Mnih et al. 2016."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from learners.algorithms.base import Algorithm, Loss
+from learners.algorithms.base import ActionSpaces, Algorithm, Loss
 from learners.environment import EnvSpec
 from learners.losses import policy_gradient_loss, value_loss
 from learners.returns import lambda_returns
@@ -48,13 +48,14 @@ class A3C(Algorithm):
     defaults = (
         Defaults(async_update_step=8, learning_rate=1e-3, gae_lambda=0.85)
         .on("images", learning_rate=2e-3)
-        .on("atari", "soap", envs_per_learner=32, async_update_step=16, gae_lambda=0.88)
-        .on("atari", "soap", learning_rate=4e-3, adam_betas=(0.9, 0.99), adam_epsilon=1e-8, max_gradient_norm=5)
+        .on("atari", optimizer="soap")
+        .on("atari", "soap", soap_blocks=True, envs_per_learner=32, async_update_step=16, gae_lambda=0.88)
+        .on("atari", "soap", learning_rate=3e-3, adam_betas=(0.8, 0.99), adam_epsilon=1e-8, max_gradient_norm=5)
         .on("atari", "soap", adaptive_entropy=True, value_weight=3)
         .on("continuous", head_units=64, entropy_weight=0, reward_scale=0.1, gae_lambda=0.9)
         .on("continuous", "vectors", normalise_observations=True)
     )
-    action_spaces = ("discrete", "multi_discrete", "continuous")
+    action_spaces: ClassVar[ActionSpaces] = ("discrete", "multi_discrete", "continuous")
     _advantage_std = USUAL_ADVANTAGE_STD
 
     @classmethod
@@ -81,8 +82,7 @@ class A3C(Algorithm):
         next_values = torch.cat([values[1:], self.bootstrap(rollout.states[-1])[None]])
         returns = lambda_returns(rollout.rewards, rollout.discounts, next_values, self.settings.gae_lambda)
         self.meter.note_explained_variance(values, returns)
-        if self.settings.adaptive_entropy:
-            self._advantage_std = (returns - values).std(correction=0).item()
+        self._advantage_std = (returns - values).std(correction=0).item()
         return returns
 
     def combine(self, actor_loss: Tensor, critic_loss: Tensor, entropy: Tensor) -> Tensor:

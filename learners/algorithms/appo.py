@@ -39,9 +39,13 @@ class APPO(A3C):
             if self.minibatches > (steps := self.async_update_step * config.envs_per_learner):
                 raise ValueError(f"minibatches: is more than the {steps} steps in a rollout")
 
+        def steps_per_update(self, envs: int) -> int:
+            return super().steps_per_update(envs) // self.minibatches
+
     defaults = (
         Defaults(async_update_step=32)
         .on("images", learning_rate=1.5e-3, normalise_advantages=False)
+        .on("atari", "soap", minibatches=2, learning_rate=2e-3)
         .on("continuous", epochs=4)
     )
 

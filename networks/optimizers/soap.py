@@ -5,8 +5,8 @@ the gradient, and a small ball's share is learned slowly. Along the eigenvectors
 """
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,22 +14,28 @@ from torch import Tensor
 
 from networks.layout import Slot
 from networks.optimizers.adam import Adam
+from networks.settings import Fixed
 from networks.shared_memory import SharedArray
 
 _LONGEST_SIDE = 1024  # a longer one would cost more to rotate than its gradient does to find
+_BLOCK = 256
 COVARIANCE_PERIOD, EIGENBASIS_PERIOD = 4, 64  # in steps
 _COVARIANCE_DECAY = 0.97  # at each update
 _RIDGE = 1e-7  # holds an axis still if no gradient has had a part along it
 
 
 class _Side(NamedTuple):
-    """The rows or the columns of a weight matrix, as it lies in memory."""
+    """A block of the rows or of the columns of a weight matrix, as it lies in memory."""
 
     span: slice
     rows: int
     is_rows: bool
-    size: int
+    block: slice
     memory: SharedArray
+
+    @property
+    def size(self) -> int:
+        return int(self.block.stop - self.block.start)
 
     @property
     def covariance(self) -> Tensor:
@@ -41,7 +47,8 @@ class _Side(NamedTuple):
         return torch.from_numpy(self.memory.array).view(2, self.size, self.size)[1]
 
     def matrix(self, flat: np.ndarray) -> Tensor:
-        return torch.from_numpy(flat[self.span]).view(self.rows, -1)
+        whole = flat[self.span].reshape(self.rows, -1)
+        return torch.from_numpy(whole[self.block] if self.is_rows else whole[:, self.block])
 
     def rotate(self, flat: np.ndarray, axes: Tensor) -> None:
         matrix = self.matrix(flat)
@@ -62,6 +69,12 @@ class _Side(NamedTuple):
 class SOAP(Adam):
     """A weight has a row for each output or filter. All learners share the eigenbases, without a lock."""
 
+    class Settings(Adam.Settings):
+        """SOAP"""
+
+        soap_blocks: Annotated[bool, Fixed] = False
+        """Rotate only the inputs of a dense layer, in blocks of 256. With the `small` network, that halves the cost."""
+
     _sides: dict[str, _Side]
     _last_count: SharedArray
 
@@ -71,14 +84,22 @@ class SOAP(Adam):
         end = 0
         for name, (_, shape, transposed) in slots.items():
             span = slice(end, end := end + math.prod(shape))
-            sizes = {"rows": shape[0], "columns": math.prod(shape[1:])} if len(shape) > 1 else {}
-            for which, size in sizes.items():
-                if 1 < size <= _LONGEST_SIDE:
-                    first = "columns" if transposed else "rows"
-                    side = _Side(span, sizes[first], which == first, size, SharedArray(2 * size**2, np.float32))
-                    side.eigenbasis.fill_diagonal_(1)
-                    soap._sides[f"{name}.{which}"] = side
+            for label, is_inputs, block in self._blocks(shape):
+                rows, size = math.prod(shape[1:]) if transposed else shape[0], block.stop - block.start
+                side = _Side(span, rows, is_inputs == transposed, block, SharedArray(2 * size**2, np.float32))
+                side.eigenbasis.fill_diagonal_(1)
+                soap._sides[f"{name}.{label}"] = side
         return soap
+
+    def _blocks(self, shape: tuple[int, ...]) -> Iterator[tuple[str, bool, slice]]:
+        """What of a weight is rotated: a label, whether it is inputs or outputs, and which of them."""
+        if len(shape) == 2 and self.settings.soap_blocks:
+            for start in range(0, shape[1] - 1, _BLOCK):
+                yield f"columns_from_{start}", True, slice(start, min(start + _BLOCK, shape[1]))
+        elif len(shape) > 1:
+            for label, size in (("rows", shape[0]), ("columns", math.prod(shape[1:]))):
+                if 1 < size <= _LONGEST_SIDE:
+                    yield label, label == "columns", slice(0, size)
 
     def shared_state(self) -> dict[str, dict[str, Tensor]]:
         covariances = {f"{name}.covariance": side.covariance for name, side in self._sides.items()}
