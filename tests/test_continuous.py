@@ -52,7 +52,11 @@ def test_actions_are_clipped_and_scaled_to_the_bounds():
     ("env", "algorithm", "suited"),
     [
         ("Pendulum-v1", "dqn", "continuous actions of Pendulum-v1; a3c, appo, ddpg, td3, sac, option_sac do"),
-        ("pong", "sac", "discrete actions of pong; a3c, appo, one_step_q, one_step_sarsa, n_step_q, dqn, c51 do"),
+        (
+            "pong",
+            "sac",
+            "discrete actions of pong; a3c, appo, predictive_a3c, one_step_q, one_step_sarsa, n_step_q, dqn, c51 do",
+        ),
     ],
 )
 def test_a_method_that_does_not_suit_the_actions_is_told_which_do(env, algorithm, suited):

@@ -51,6 +51,7 @@ def test_on_atari_the_prediction_trains_the_torso_and_improves():
     assert errors[-1] < 0.8 * errors[0]
 
 
-def test_it_refuses_to_predict_beyond_its_rollout():
+def test_it_does_not_predict_beyond_its_rollout():
+    assert async_rl.load_config("fast/atari", async_update_step=4).prediction_steps == 3
     with pytest.raises(BadInput, match="prediction_steps: should be less than async_update_step"):
-        async_rl.load_config("breakout", algorithm="predictive_a3c", async_update_step=4)
+        async_rl.load_config("fast/atari", async_update_step=4, prediction_steps=4)

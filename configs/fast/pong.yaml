@@ -9,5 +9,4 @@ frame_size: [46, 30]                 # the ball's height matters most, and this 
 reward_ends_return: true             # each point is a problem of its own
 
 envs_per_learner: 16
-learning_rate: 2.0e-3
 gae_lambda: 0.8

@@ -24,9 +24,13 @@ class PredictiveA3C(A3C):
         """Predicting features"""
 
         prediction_steps: Count = 4
-        """How many steps ahead the features are predicted, from the present ones and the action."""
+        """How many steps ahead the features are predicted. The default is less where a rollout is too short."""
         prediction_weight: NonNegative = 1.5
         """The weight of that loss, in standard deviations of each rollout's advantages."""
+
+        def implied_defaults(self) -> dict[str, Any]:
+            is_too_far = 1 < self.async_update_step <= self.prediction_steps
+            return super().implied_defaults() | ({"prediction_steps": self.async_update_step - 1} if is_too_far else {})
 
         def check(self, config: Any) -> None:
             super().check(config)
