@@ -56,7 +56,7 @@ def test_in_blocks_a_dense_layer_mixes_only_inputs_that_share_one(transposed):
     soap = optimizer("soap", soap_blocks=True).for_parameters({"dense": slot})
     for count, gradient in enumerate(normal(64, 900), 1):
         soap._update_preconditioner(gradient, 1.0, count)
-    for column, block in [(255, range(256)), (256, range(256, 300))]:
+    for column, block in [(127, range(128)), (128, range(128, 256)), (256, range(256, 300))]:
         gradient = np.zeros(900, np.float32)
         slot.view(gradient)[1, column] = 1
         rotated = soap.rotated(gradient)
@@ -64,6 +64,12 @@ def test_in_blocks_a_dense_layer_mixes_only_inputs_that_share_one(transposed):
         assert set(rows) == {1}
         assert {column} < set(columns) <= set(block)
         assert soap.rotated(rotated, back=True) == pytest.approx(gradient, abs=1e-5)
+
+
+def test_in_blocks_a_convolution_still_has_its_filters_rotated():
+    soap = optimizer("soap", soap_blocks=True).for_parameters({"conv": Slot(slice(0, 2560), (8, 20, 4, 4), False)})
+    sizes = {name: len(axes) for name, axes in soap.shared_state()["eigenbases"].items() if name.endswith("axes")}
+    assert sizes == {"conv.rows.axes": 8, "conv.columns_from_0.axes": 256, "conv.columns_from_256.axes": 64}
 
 
 @pytest.mark.parametrize("size", [0, 1e-30, 1e-15, 1e12])

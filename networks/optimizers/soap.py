@@ -18,7 +18,7 @@ from networks.settings import Fixed
 from networks.shared_memory import SharedArray
 
 _LONGEST_SIDE = 1024  # a longer one would cost more to rotate than its gradient does to find
-_BLOCK = 256
+_DENSE_BLOCK, _FILTER_BLOCK = 128, 256  # in inputs; there are few filters, so theirs are cheap to rotate
 COVARIANCE_PERIOD, EIGENBASIS_PERIOD = 4, 64  # in steps
 _COVARIANCE_DECAY = 0.97  # at each update
 _RIDGE = 1e-7  # holds an axis still if no gradient has had a part along it
@@ -73,7 +73,7 @@ class SOAP(Adam):
         """SOAP"""
 
         soap_blocks: Annotated[bool, Fixed] = False
-        """Rotate only the inputs of a dense layer, in blocks of 256. With the `small` network, that halves the cost."""
+        """Rotate a layer's inputs in blocks, and a dense layer's outputs not at all, which is much cheaper."""
 
     _sides: dict[str, _Side]
     _last_count: SharedArray
@@ -93,13 +93,17 @@ class SOAP(Adam):
 
     def _blocks(self, shape: tuple[int, ...]) -> Iterator[tuple[str, bool, slice]]:
         """What of a weight is rotated: a label, whether it is inputs or outputs, and which of them."""
-        if len(shape) == 2 and self.settings.soap_blocks:
-            for start in range(0, shape[1] - 1, _BLOCK):
-                yield f"columns_from_{start}", True, slice(start, min(start + _BLOCK, shape[1]))
-        elif len(shape) > 1:
-            for label, size in (("rows", shape[0]), ("columns", math.prod(shape[1:]))):
-                if 1 < size <= _LONGEST_SIDE:
-                    yield label, label == "columns", slice(0, size)
+        if len(shape) < 2:
+            return
+        outputs, inputs, is_dense = shape[0], math.prod(shape[1:]), len(shape) == 2
+        if 1 < outputs <= _LONGEST_SIDE and not (is_dense and self.settings.soap_blocks):
+            yield "rows", False, slice(0, outputs)
+        if self.settings.soap_blocks:
+            size = _DENSE_BLOCK if is_dense else _FILTER_BLOCK
+            for start in range(0, inputs - 1, size):
+                yield f"columns_from_{start}", True, slice(start, min(start + size, inputs))
+        elif 1 < inputs <= _LONGEST_SIDE:
+            yield "columns", True, slice(0, inputs)
 
     def shared_state(self) -> dict[str, dict[str, Tensor]]:
         covariances = {f"{name}.covariance": side.covariance for name, side in self._sides.items()}
