@@ -16,24 +16,41 @@ class Experiment(NamedTuple):
 
 TUNING_GAMES = (*ATARI_5, "breakout", "pong", "seaquest")
 
+# What the budget buys with a3c's defaults. Those of version 0.1 are a little faster, so they get more.
+_MILLIONS_OF_STEPS = dict(zip(TUNING_GAMES, (6, 8.5, 7.5, 11, 7, 11.5, 13.5, 6), strict=True))
+_DEFAULTS = {"soap": 1_000_000, "adam": 1_050_000}
+
+
+def _seeds(first: int, count: int) -> tuple[int, ...]:
+    return tuple(range(first, first + count))
+
+
 EXPERIMENTS = {
-    "fast_pong": Experiment("fast/pong target_score=18", 18, (51, 52, 53, 54, 55), "fast_pong", has_cost=True),
-    "fast_pong_with_sticky": Experiment("fast/pong sticky_actions=0.25 target_score=18", 18, (51,)),
-    "fast_pong_sticky": Experiment("fast/pong_sticky target_score=18", 18, (51, 52), "fast_pong_sticky"),
-    "fast_breakout": Experiment("fast/breakout target_score=400", 400, (11,), "fast_breakout"),
+    "fast_pong": Experiment("fast/pong target_score=18", 18, _seeds(1611, 10), "fast_pong", has_cost=True),
+    "fast_breakout": Experiment("fast/breakout target_score=400", 400, _seeds(1621, 3), has_cost=True),
+    "fast_atari_pong": Experiment(
+        "fast/atari env=pong protocol=sticky target_score=18", 18, _seeds(1631, 5), has_cost=True
+    ),
     **{
-        f"atari_{game}": Experiment(f"fast/atari env={game}", None, (11,), f"fast_atari_{game}")
-        for game in ("beam_rider", "breakout", "pong", "qbert", "seaquest", "space_invaders")
+        f"{optimizer}_{game}": Experiment(
+            f"breakout env={game} protocol=sticky optimizer={optimizer} total_steps={millions * million:.0f}",
+            None,
+            (1701,),
+            has_cost=True,
+        )
+        for game, millions in _MILLIONS_OF_STEPS.items()
+        for optimizer, million in _DEFAULTS.items()
     },
-    "breakout": Experiment("breakout target_score=150", 150, (1201, 1202, 1203), "breakout", has_cost=True),
-    "breakout_q": Experiment("breakout_q target_score=75", 75, (1,)),
-    "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1,)),
-    "pong": Experiment("pong target_score=18", 18, (1,), "pong"),
-    "pong_resumed": Experiment("pong target_score=18", 18, (1,), stops=5),
-    "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1,), "pong"),
-    "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1,), "pong"),
-    "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1,), "pong"),
-    "pong_dqn": Experiment("dqn/fast target_score=18", 18, (1,), "pong"),
+    "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), "breakout", has_cost=True),
+    "breakout_q": Experiment("breakout_q target_score=75", 75, (1641,)),
+    "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1641,)),
+    "paper": Experiment("paper/a3c env=pong num_learners=16 target_score=18", 18, (1651,), "paper"),
+    "pong": Experiment("pong target_score=18", 18, _seeds(1651, 3), "paper"),
+    "pong_resumed": Experiment("pong target_score=18", 18, (1651,), stops=5),
+    "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1651,), "pong"),
+    "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1651,), "pong"),
+    "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1651,), "pong"),
+    "pong_dqn": Experiment("dqn/fast target_score=18", 18, (1651,), "pong"),
     "pong_qr_dqn": Experiment(
         "dqn/fast algorithm=examples/qr_dqn.py:QRDQN total_steps=2e6 target_score=18", 18, (1301,)
     ),
