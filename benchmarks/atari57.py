@@ -1,7 +1,7 @@
 """Sweeps `fast/atari` over Atari-57, and writes each game's score and cost to atari57.csv as its run ends.
 
-After Ctrl-C, the same command goes on. Run it on a quiet machine: a run's cost is its seconds times bare ale-py's
-speed, which is measured before and after.
+After Ctrl-C, the same command goes on; with a new folder, the tables start afresh. Run it on a quiet machine: a run's
+cost is its seconds times bare ale-py's speed, which is measured before and after.
 """
 
 import argparse
@@ -39,10 +39,12 @@ def finished(runs: Path) -> set[Path]:
 
 def row(path: Path, bare_steps_per_second: float) -> dict[str, Any]:
     result = Result.of_training(Run(path))
+    if (normalised := human_normalised(result.env, result.score)) is None:
+        raise SystemExit(f"{result.env} is not in Atari-57")
     return {
         "game": result.env,
         "score": round(result.score, 2),
-        "human_normalised": round(human_normalised(result.env, result.score) or 0, 4),
+        "human_normalised": round(normalised, 4),
         "episodes": result.episodes,
         "steps": result.steps,
         "seconds": round(result.seconds),
@@ -58,10 +60,16 @@ def record(paths: set[Path], bare_steps_per_second: float) -> None:
         update(SCORES, [row(path, bare_steps_per_second) for path in paths], ["game"])
 
 
-def train(games: str, runs: Path) -> None:
+def train(games: str, runs: Path) -> int:
+    """Returns the sweep's exit status."""
     for game in atari_57():  # a cost is from a warm cache
         load_program(game, program_folder())
-    earlier, before = finished(runs), yardstick(SECONDS_OF_EMULATION)
+    if not finished(runs):
+        for table in (SCORES, CHECKS):
+            table.unlink(missing_ok=True)
+    listed = {each["game"] for each in read(SCORES)}
+    earlier = {path for path in finished(runs) if Run(path).config.env in listed}
+    before = yardstick(SECONDS_OF_EMULATION)
     command = [*PROGRAM, *SWEEP.split(), f"env={games}", f"run_dir={runs}"]
     with subprocess.Popen(command, start_new_session=True) as sweep:
         try:
@@ -76,6 +84,7 @@ def train(games: str, runs: Path) -> None:
             sweep.send_signal(signal.SIGINT)
             sweep.wait()
     record(finished(runs) - earlier, fmean([before, yardstick(SECONDS_OF_EMULATION)]))
+    return sweep.returncode
 
 
 def check_on_ale(runs: Path) -> None:
@@ -104,7 +113,9 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, default=Path("runs/atari57"), help="default: %(default)s")
     parser.add_argument("--games", default="atari57", help="as for a sweep's env (default: %(default)s)")
     options = parser.parse_args()
-    train(options.games, options.runs)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # or the sweep would go on alone
+    if status := train(options.games, options.runs):
+        raise SystemExit(f"The sweep ended with status {status}, after {len(read(SCORES))} games")
     check_on_ale(options.runs)
     print_medians()
 

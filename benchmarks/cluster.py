@@ -11,6 +11,7 @@ from benchmarks.program import PROGRAM
 
 PONG = (
     "pong algorithm=appo crop_rows=[34,194] gae_lambda=0.95 learning_rate=8e-4 total_steps=2e6 target_score=18 seed=1"
+    " optimizer=adam"
 )
 SWEEP = "sweep control/cartpole seed=1,2 learning_rate=1e-3,3e-4 total_steps=20000"
 SECONDS_BESIDE = 30

@@ -1,4 +1,4 @@
-"""Trains a few hundred steps on every single-player game in ale-py, and lists those that fail."""
+"""Trains `fast/atari` for a few hundred steps on every single-player game in ale-py, and lists those that fail."""
 
 import argparse
 import sys
@@ -17,10 +17,10 @@ def main() -> int:
     for game in games:
         keys = {"env": game, "backend": options.backend, "total_steps": options.steps}
         # Short games, so that restarts are tried too.
-        keys |= {"num_learners": 1, "envs_per_learner": 2, "max_game_frames": options.steps}
+        keys |= {"num_learners": 1, "envs_per_learner": 2, "max_game_frames": options.steps, "optimizer": "soap"}
         try:
             with tempfile.TemporaryDirectory() as folder:
-                summary = async_rl.train("breakout", run_dir=folder, quiet=True, **keys)
+                summary = async_rl.train("fast/atari", run_dir=folder, quiet=True, **keys)
             print(f"{game}: {summary['steps']} steps, {summary['games']} games", flush=True)
         except (async_rl.BadInput, async_rl.RunFailed) as error:
             failed.append(game)

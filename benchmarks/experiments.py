@@ -9,7 +9,7 @@ class Experiment(NamedTuple):
     arguments: str
     goal: float | None  # the table says when this was first reached; or without one, what the last score was
     seeds: tuple[int, ...]
-    figure: str | None = None
+    figures: tuple[str, ...] = ()
     stops: int = 0  # times that the run gets a Ctrl-C and is resumed
     has_cost: bool = False  # bare emulation is then timed before and after the run
 
@@ -26,7 +26,7 @@ def _seeds(first: int, count: int) -> tuple[int, ...]:
 
 
 EXPERIMENTS = {
-    "fast_pong": Experiment("fast/pong target_score=18", 18, _seeds(1611, 10), "fast_pong", has_cost=True),
+    "fast_pong": Experiment("fast/pong target_score=18", 18, _seeds(1611, 10), ("fast_pong",), has_cost=True),
     "fast_breakout": Experiment("fast/breakout target_score=400", 400, _seeds(1621, 3), has_cost=True),
     "fast_atari_pong": Experiment(
         "fast/atari env=pong protocol=sticky target_score=18", 18, _seeds(1631, 5), has_cost=True
@@ -41,16 +41,16 @@ EXPERIMENTS = {
         for game, millions in _MILLIONS_OF_STEPS.items()
         for optimizer, million in _DEFAULTS.items()
     },
-    "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), "breakout", has_cost=True),
+    "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), ("breakout",), has_cost=True),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1641,)),
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1641,)),
-    "paper": Experiment("paper/a3c env=pong num_learners=16 target_score=18", 18, (1651,), "paper"),
-    "pong": Experiment("pong target_score=18", 18, _seeds(1651, 3), "paper"),
+    "paper": Experiment("paper/a3c env=pong num_learners=16 target_score=18", 18, (1651,), ("paper",)),
+    "pong": Experiment("pong target_score=18", 18, _seeds(1651, 3), ("paper", "pong")),
     "pong_resumed": Experiment("pong target_score=18", 18, (1651,), stops=5),
-    "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1651,), "pong"),
-    "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1651,), "pong"),
-    "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1651,), "pong"),
-    "pong_dqn": Experiment("dqn/fast target_score=18", 18, (1651,), "pong"),
+    "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1651,), ("pong",)),
+    "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1651,), ("pong",)),
+    "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1651,), ("pong",)),
+    "pong_dqn": Experiment("dqn/fast target_score=18", 18, (1651,), ("pong",)),
     "pong_qr_dqn": Experiment(
         "dqn/fast algorithm=examples/qr_dqn.py:QRDQN total_steps=2e6 target_score=18", 18, (1301,)
     ),

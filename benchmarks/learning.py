@@ -97,8 +97,8 @@ def main() -> None:
             folder = trained(RunFolder(options.runs / f"{name}-{seed}"), experiment, seed)
             print(row := result(name, seed, folder), flush=True)
             update(Path(__file__).with_name("learning.csv"), [row], ["experiment", "seed"])
-            if experiment.figure:
-                figures.setdefault(experiment.figure, []).append(folder.path)
+            for figure in experiment.figures:
+                figures.setdefault(figure, []).append(folder.path)
     for figure, runs in figures.items():
         plot(runs, options.figures / f"{figure}.png")
 

@@ -1,6 +1,6 @@
 """The CPU time of an environment's step on each emulator, with preprocessing and resets, on one core.
 
-Both play the same random actions in the default 16 environments, in alternating bursts, and must give the same frames.
+Both play the same random actions in 16 environments, in alternating bursts, and must give the same frames.
 """
 
 import argparse
@@ -22,7 +22,8 @@ _BURSTS = 5
 
 def microseconds_a_step(game: str, steps: int) -> list[float]:
     """On ale-py, and compiled."""
-    configs = [async_rl.load_config(env=game, num_learners=1, emulator=emulator) for emulator in _EMULATORS]
+    keys = {"env": game, "num_learners": 1, "envs_per_learner": 16}
+    configs = [async_rl.load_config(keys, emulator=emulator) for emulator in _EMULATORS]
     both = [EnvRunner(async_rl.make_environment(config), config.phi_length) for config in configs]
     rng, seconds = np.random.default_rng(0), np.zeros(len(both))
     for _ in range(_BURSTS):

@@ -37,7 +37,7 @@ class ExplorationSettings(Settings):
     @model_validator(mode="after")
     def _check_final_epsilons(self) -> Self:
         probabilities, choices = self.epsilon_annealing_probabilities, self.epsilon_annealing_choices
-        if len(probabilities) != len(choices):
+        if self.random_policy and len(probabilities) != len(choices):
             raise ValueError(
                 f"epsilon_annealing_probabilities: has {len(probabilities)} entries,"
                 f" but epsilon_annealing_choices has {len(choices)}"

@@ -71,7 +71,7 @@ class LearnerSettings(ExplorationSettings):
         return self.learning_rate * left * self.learning_rate_drop_factor**drops
 
     def steps_per_update(self, envs: int) -> int:
-        """How many steps one gradient is from."""
+        """How many of a rollout's steps one gradient is from."""
         return envs * self.async_update_step
 
     @property

@@ -21,7 +21,8 @@ KINDS = (
     "multi_discrete",
     "continuous",
 )
-WITH_SOAP = "soap"  # one more word for defaults, since that optimizer wants other batches and rates than the rest
+# Two more words for defaults: that optimizer wants other batches and rates than the rest, and its updates are dear.
+WITH_SOAP, SMALL_UPDATES = "soap", "small_updates"
 
 
 class Marker(Enum):
@@ -119,7 +120,7 @@ class Defaults:
 
     def on(self, *kind: str, **values: Any) -> "Defaults":
         """With more values, for runs that all these words describe. Later ones win."""
-        if unknown := set(kind) - {*KINDS, WITH_SOAP}:
+        if unknown := set(kind) - {*KINDS, WITH_SOAP, SMALL_UPDATES}:
             raise ValueError(f"{unknown.pop()} is no kind of environment; those are {', '.join(KINDS)}")
         more = Defaults()
         more._layers = [*self._layers, (frozenset(kind), values)]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, program, toy, train
 
-from async_rl import BadInput, Defaults, load, load_config
+from async_rl import A3C, DQN, BadInput, Defaults, load, load_config
 from async_rl.cli import run_command
 from async_rl.config.comparing import changed_keys
 from async_rl.config.files import SHIPPED, read_overrides
@@ -245,14 +245,37 @@ def test_with_adam_a3c_has_the_defaults_of_the_first_release():
         ({"envs_per_learner": 8}, ("soap", True)),
         ({"envs_per_learner": 7}, ("adam", False)),
         ({"async_update_step": 2}, ("adam", False)),
+        ({"async_update_step": 5}, ("adam", False)),
+        ({"async_update_step": 8}, ("soap", True)),
         ({"algorithm": "appo", "minibatches": 16}, ("adam", False)),
         ({"envs_per_learner": 1, "optimizer": "soap"}, ("soap", True)),
         ({"optimizer": "rmsprop"}, ("rmsprop", False)),
     ],
 )
-def test_soap_is_the_default_only_for_large_updates_and_brings_its_own(keys, expected):
-    config = load_config("breakout", num_learners=2, **keys)
+@pytest.mark.parametrize("num_learners", [2, 16])
+def test_soap_is_the_default_only_for_large_updates_and_brings_its_own(keys, expected, num_learners):
+    config = load_config("breakout", num_learners=num_learners, **keys)
     assert (config.optimizer, config.adaptive_entropy) == expected
+
+
+@pytest.mark.parametrize("base", [A3C, DQN])
+def test_a_plug_in_keeps_the_optimizer_that_it_asks_for(base):
+    class Mine(base):
+        defaults = Defaults(optimizer="soap")
+
+    assert load_config("pong", algorithm=Mine, async_update_step=2).optimizer == "soap"
+
+
+def test_a_resume_cannot_change_the_shape_of_the_optimizers_state():
+    with pytest.raises(BadInput, match="soap_blocks: the checkpoint was trained with True"):
+        amend(load_config("breakout"), {"soap_blocks": False})
+
+
+@pytest.mark.parametrize("recipe", ["atari", "pong", "pong_sticky"])
+def test_a_recipe_still_takes_the_keys_of_the_method_that_it_had_in_the_first_release(recipe):
+    with pytest.warns(UnusedKeyWarning, match="epsilon_annealing_choices: has no effect"):
+        config = load_config(f"fast/{recipe}", epsilon_annealing_choices=[0.01], async_update_step=1)
+    assert not config.random_policy
 
 
 @pytest.mark.parametrize(

@@ -55,3 +55,12 @@ def test_it_does_not_predict_beyond_its_rollout():
     assert async_rl.load_config("fast/atari", async_update_step=4).prediction_steps == 3
     with pytest.raises(BadInput, match="prediction_steps: should be less than async_update_step"):
         async_rl.load_config("fast/atari", async_update_step=4, prediction_steps=4)
+
+
+def test_with_rollouts_of_one_step_it_learns_without_predicting():
+    learner, _ = by_hand(toy("Counting"), 0, algorithm="predictive_a3c", async_update_step=1)
+    learner._collect_rollout()
+    (loss,) = learner.algorithm.losses(learner.rollout)
+    gradient = learner.network.by_name(learner.algorithm.network.gradient(loss.mean()))
+    trained = {name.split(".")[0] for name, each in gradient.items() if each.any()}
+    assert "head" in trained and trained <= {"torso", "head"}

@@ -14,6 +14,7 @@ from helpers import ROOT, checkpoint, rows, summary, toy, train
 import async_rl
 from async_rl import BadInput, StopTraining
 from async_rl.cli import run_command
+from async_rl.sweeps.plan import make_plan
 from learners.replay import ReplayBuffer
 
 COMMAND = ["train", "breakout", f"env={toy('Matching')}", "backend=thread", "run_dir=run", "--resume"]
@@ -87,6 +88,22 @@ def test_a_run_outlives_a_change_of_defaults_and_of_its_shipped_config(command, 
     assert "another version began keeps its settings, with algorithm n_step_q" in capsys.readouterr().err
     assert summary(run)["status"] == "target_reached"
     assert checkpoint(run)["config"].items() >= before["config"].items()
+
+
+def test_a_released_sweep_can_gain_a_key_after_a_change_of_defaults():
+    shutil.copytree(ROOT / "tests/released/format-1", "runs/run")
+    seed = checkpoint("runs/run")["config"]["seed"]
+    with pytest.warns(UserWarning, match="keeps its settings"):
+        plan = make_plan("breakout", ["env=CartPole-v1", f"seed={seed},{seed + 1}", "run_dir=runs"], None, [2])
+    homes = [(trial.folder.path.name, trial.config.algorithm) for trial in plan.trials]
+    assert homes == [("run", "n_step_q"), (f"seed={seed + 1}", "a3c")]
+
+
+def test_a_branch_is_not_taken_for_a_run_of_another_version():
+    train(toy("Matching"), total_steps=100)
+    async_rl.resume("run", run_dir="branch", total_steps=1000, quiet=True)
+    with pytest.raises(BadInput, match="holds a run with algorithm a3c"):
+        async_rl.train("breakout_q", env=toy("Matching"), run_dir="branch", resume=True)
 
 
 def test_checkpoints_are_kept_at_their_steps_also_across_a_resume():

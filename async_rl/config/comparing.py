@@ -21,20 +21,23 @@ _TASK_KEYS = ("env", "sticky_actions")
 def check_same_run(
     folder: Path, stored: Config, is_from_another_version: bool, source: ConfigSource, overrides: Mapping[str, Any]
 ) -> bool:
-    """Refuses a stored run that these did not start. Returns whether they would start it alike today.
-
-    Defaults and shipped configs get retuned, so a run from another version need match only what the user chose.
-    """
+    """Refuses a stored run that these did not start. Returns whether they would start it alike today."""
     if not (difference := first_difference(stored, source, overrides)):
         return True
-    if is_from_another_version:
-        chosen = _chosen_values(source, overrides)
-        keys = {*chosen, *_TASK_KEYS}
-        if not (against_choice := first_difference(stored, None, {"algorithm": stored.algorithm} | chosen, keys)):
-            warnings.warn(f"a run that another version began keeps its settings, with {difference}", stacklevel=2)
-            return False
-        difference = against_choice
-    raise BadInput(f"run_dir: {folder} holds a run with {difference}; choose another folder")
+    if telling := telling_difference(stored, is_from_another_version, source, overrides):
+        raise BadInput(f"run_dir: {folder} holds a run with {telling}; choose another folder")
+    warnings.warn(f"a run that another version began keeps its settings, with {difference}", stacklevel=2)
+    return False
+
+
+def telling_difference(
+    stored: Config, is_from_another_version: bool, source: ConfigSource, overrides: Mapping[str, Any]
+) -> str | None:
+    """Defaults and shipped configs get retuned, so a run from another version need match only what the user chose."""
+    if not is_from_another_version:
+        return first_difference(stored, source, overrides)
+    chosen = _chosen_values(source, overrides)
+    return first_difference(stored, None, {"algorithm": stored.algorithm} | chosen, {*chosen, *_TASK_KEYS})
 
 
 def _chosen_values(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str, Any]:

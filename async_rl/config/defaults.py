@@ -1,14 +1,16 @@
 """Gathers the tuned defaults from their owners, and fits them to the number of learners."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 from async_rl.config.owners import environment_class
+from async_rl.config.schema import Config
 from learners.algorithms.base import Algorithm
-from networks.settings import WITH_SOAP, Kind
+from networks.settings import SMALL_UPDATES, WITH_SOAP, Kind
 
 SCALED_WITH_LEARNERS = ("envs_per_learner", "learning_rate")
-FEWEST_STEPS_FOR_SOAP = 128  # in an update; with fewer, SOAP would take too much of the time
+_FEWEST_STEPS_FOR_SOAP = 128  # in an update; with fewer, SOAP would take too much of the time
 _FEWEST_ENVS_FOR_SOAP = 16
 
 
@@ -26,6 +28,16 @@ def defaults(kind: Kind, algorithm: type[Algorithm], num_learners: int, optimize
     if num_learners > 2:
         learning_rate = float(f"{learning_rate * math.sqrt(2 / num_learners):.2g}")
     return values | {"envs_per_learner": envs, "learning_rate": learning_rate}
+
+
+def chosen_optimizer(kind: Kind, algorithm: type[Algorithm], config: Config, given: Collection[str]) -> str:
+    """The default suits the config's sizes. It must not follow the cores, since a run may resume on more of them."""
+    if "optimizer" in given:
+        return config.optimizer
+    envs = config.envs_per_learner
+    fewest_envs = envs if "envs_per_learner" in given else min(envs, _FEWEST_ENVS_FOR_SOAP)
+    has_small_updates = config.algorithm_settings().steps_per_update(fewest_envs) < _FEWEST_STEPS_FOR_SOAP
+    return str(algorithm.tuned_defaults(kind | {SMALL_UPDATES} if has_small_updates else kind)["optimizer"])
 
 
 def _is_redeclared(key: str, algorithm: type[Algorithm]) -> bool:

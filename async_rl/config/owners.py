@@ -58,7 +58,8 @@ def all_fields(algorithm: type[Algorithm] | None) -> dict[str, FieldInfo]:
 
 def fixed_keys(algorithm: type[Algorithm]) -> list[str]:
     """Those that define an agent, the most telling first."""
-    return list(dict.fromkeys(["env", "algorithm", *Config.marked(Fixed), *algorithm.Settings.marked(Fixed)]))
+    owners: tuple[type[Settings], ...] = (Config, *_OPTIMIZER_SETTINGS, algorithm.Settings)
+    return list(dict.fromkeys(["env", "algorithm", *(key for owner in owners for key in owner.marked(Fixed))]))
 
 
 def bookkeeping_keys() -> set[str]:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from torch import nn
 
 from async_rl import plugins, ray_cluster
-from async_rl.config.defaults import FEWEST_STEPS_FOR_SOAP, SCALED_WITH_LEARNERS, defaults
+from async_rl.config.defaults import SCALED_WITH_LEARNERS, chosen_optimizer, defaults
 from async_rl.config.files import find_config, is_a_runs_config, read_config
 from async_rl.config.other_libraries import our_name_for
 from async_rl.config.owners import all_fields, all_owners, fixed_keys, owners_in_use
@@ -165,9 +165,7 @@ def _resolve(
 
     learners = _learners(values["num_learners"])
     config = validate(defaults(kind, algorithm, learners) | implied | values, algorithm)
-    has_small_updates = config.algorithm_settings().steps_per_update(config.envs_per_learner) < FEWEST_STEPS_FOR_SOAP
-    is_soap_too_dear = config.optimizer == "soap" and "optimizer" not in values and has_small_updates
-    base = defaults(kind, algorithm, learners, "adam" if is_soap_too_dear else config.optimizer) | implied
+    base = defaults(kind, algorithm, learners, chosen_optimizer(kind, algorithm, config, values)) | implied
     config = validate(base | values, algorithm)
     for owner in owners_in_use(config, kind):
         base |= owner.pick(dict(config)).implied_defaults()

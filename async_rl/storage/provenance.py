@@ -21,12 +21,16 @@ _LIBRARIES = ("ale-py", "gymnasium", "llvmlite", "numba", "numpy", "opencv-pytho
 _ROOT = Path(__file__).parents[2]
 
 
-def record_provenance(path: Path, config: Config, step: int, changed_keys: list[str]) -> list[str]:
-    """Adds a line to the file. Returns the plug-ins that have changed since the line before."""
+def record_provenance(path: Path, config: Config, step: int, changed_keys: list[str] | None) -> list[str]:
+    """Adds a line to the file. Returns the plug-ins that have changed since the line before.
+
+    `changed_keys` is None at the first start in a folder.
+    """
     hashes = {plugins.lasting_name(name): _hash(name) for name in config.plugin_names()}
     entry = {
         "step": step,
-        "changed_keys": changed_keys,
+        "is_resume": changed_keys is not None,
+        "changed_keys": changed_keys or [],
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "version": __version__,
         **_commit(),
@@ -49,7 +53,7 @@ def is_from_another_version(path: Path) -> bool:
     """Whether the run may have begun under one. Version 0.1 wrote no such file, so its first line may be a resume's."""
     with suppress(OSError, IndexError, KeyError, TypeError, ValueError):
         first = json.loads(path.read_bytes().splitlines()[0])
-        return bool(first["step"] or first["version"] != __version__)
+        return bool(first["is_resume"] or first["version"] != __version__)
     return True
 
 

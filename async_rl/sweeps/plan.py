@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
-from async_rl.config.comparing import check_same_run, first_difference
+from async_rl.config.comparing import check_same_run, telling_difference
 from async_rl.config.files import find_config, read_config, read_file, read_value
 from async_rl.config.owners import all_fields
 from async_rl.config.resolve import chosen_algorithm, given_values, is_word, load_config
@@ -66,6 +66,7 @@ def make_plan(
     if folder.is_dir():
         lock(folder)
     earlier = {run.path.name: config for run in map(RunFolder, folder.glob("*/")) if (config := _stored_config(run))}
+    is_older = {name: is_from_another_version(RunFolder(folder / name).provenance) for name in earlier}
     spare = [name for name in earlier if name not in named]  # a key that had one value then was not in the names
 
     trials = []
@@ -85,12 +86,13 @@ def make_plan(
                 raise BadInput("backend: each run of a sweep stays on one machine; --ray spreads the runs over many")
             count = {"num_learners": share} if is_word(given.get("num_learners", "auto"), "auto") else {}
             config = load_config(path, **overrides | count | {"run_dir": folder / name})
-            if name in earlier:
-                is_older = is_from_another_version(RunFolder(folder / name).provenance)
-                if not check_same_run(folder / name, earlier[name], is_older, path, overrides):
-                    config = load_config(earlier[name], run_dir=folder / name)
             candidates = [] if name in earlier else [each for each in spare if _is_named_for_some(each, texts)]
-            home = next((each for each in candidates if not first_difference(earlier[each], path, overrides)), name)
+            fits = (
+                each for each in candidates if not telling_difference(earlier[each], is_older[each], path, overrides)
+            )
+            home = next(fits, name)
+            if home in earlier and not check_same_run(folder / home, earlier[home], is_older[home], path, overrides):
+                config = load_config(earlier[home], run_dir=folder / name)
             spare = [each for each in spare if each != home]
             trials.append(Trial(point, config, RunFolder(folder / home), config_name if len(names) > 1 else None))
     for message, category in dict.fromkeys((str(each.message), each.category) for each in held_back):

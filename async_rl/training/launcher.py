@@ -157,7 +157,7 @@ class Launcher:
         log = StepLog(folder.episodes, [*EPISODE_COLUMNS, *config.info_columns], step, self.display.warn)
         self._episodes = stack.enter_context(closing(log))
         for name in record_provenance(
-            folder.provenance, config, step, self._earlier.changed_keys if self._earlier else []
+            folder.provenance, config, step, self._earlier.changed_keys if self._earlier else None
         ):
             self.display.warn(f"{name} has changed since this run last started")
         tensorboard = stack.enter_context(closing(TensorBoardLogger(folder.path, step)))

@@ -49,6 +49,7 @@ class A3C(Algorithm):
         Defaults(async_update_step=8, learning_rate=1e-3, gae_lambda=0.85)
         .on("images", learning_rate=2e-3)
         .on("atari", optimizer="soap")
+        .on("atari", "small_updates", optimizer="adam")
         .on("atari", "soap", soap_blocks=True, envs_per_learner=32, async_update_step=16, gae_lambda=0.88)
         .on("atari", "soap", learning_rate=3e-3, adam_betas=(0.6, 0.99), adam_epsilon=1e-8, max_gradient_norm=5)
         .on("atari", "soap", adaptive_entropy=True, value_weight=3)

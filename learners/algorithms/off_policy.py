@@ -42,9 +42,6 @@ class OffPolicyAlgorithm(Algorithm):
             if self.min_replay_size > self.replay_size:
                 raise ValueError(f"min_replay_size: is more than replay_size ({self.replay_size})")
 
-        def steps_per_update(self, envs: int) -> int:
-            return self.batch_size
-
         @property
         def replay_steps(self) -> int:
             return min(self.replay_size, self.total_steps)

@@ -5,7 +5,7 @@ is a small form of self-predictive representations (Schwarzer et al. 2021), with
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
@@ -17,24 +17,25 @@ from learners.losses import policy_gradient_loss, prediction_loss, value_loss
 from learners.rollout import Rollout
 from networks.field_types import Count, NonNegative
 from networks.heads import Head, ResidualPolicyHead, output_layer
+from networks.settings import Needs
 
 
 class PredictiveA3C(A3C):
     class Settings(A3C.Settings):
         """Predicting features"""
 
-        prediction_steps: Count = 4
+        prediction_steps: Annotated[Count, Needs("prediction_weight")] = 4
         """How many steps ahead the features are predicted. The default is less where a rollout is too short."""
         prediction_weight: NonNegative = 1.5
-        """The weight of that loss, in standard deviations of each rollout's advantages."""
+        """The weight of that loss, in standard deviations of each rollout's advantages. For one-step rollouts, 0."""
 
         def implied_defaults(self) -> dict[str, Any]:
-            is_too_far = 1 < self.async_update_step <= self.prediction_steps
-            return super().implied_defaults() | ({"prediction_steps": self.async_update_step - 1} if is_too_far else {})
+            ahead = min(self.prediction_steps, self.async_update_step - 1)
+            return super().implied_defaults() | ({"prediction_steps": ahead} if ahead else {"prediction_weight": 0})
 
         def check(self, config: Any) -> None:
             super().check(config)
-            if self.prediction_steps >= self.async_update_step:
+            if self.prediction_weight and self.prediction_steps >= self.async_update_step:
                 raise ValueError(f"prediction_steps: should be less than async_update_step ({self.async_update_step})")
 
     ignores = ("lstm",)
@@ -54,9 +55,11 @@ class PredictiveA3C(A3C):
         logits, values = self.network.module.masked(head.read_out(features), torch.from_numpy(states))
         policy, returns = head.policy(logits), self.returns(rollout, values)
         actor_loss = policy_gradient_loss(policy.log_prob(rollout.actions), advantages=returns - values)
-        errors = self.prediction_errors(rollout, features, num_actions=logits.shape[-1])
-        weight = self.settings.prediction_weight * self._advantage_std
-        yield self.combine(actor_loss, value_loss(values, returns), policy.entropy()) + weight * errors
+        loss = self.combine(actor_loss, value_loss(values, returns), policy.entropy())
+        if self.settings.prediction_weight:
+            errors = self.prediction_errors(rollout, features, num_actions=logits.shape[-1])
+            loss = loss + self.settings.prediction_weight * self._advantage_std * errors
+        yield loss
 
     def prediction_errors(self, rollout: Rollout, features: Tensor, num_actions: int) -> Tensor:
         """For each step. It is zero where the rollout or the episode ends too soon."""
