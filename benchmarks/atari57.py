@@ -1,7 +1,7 @@
 """Sweeps `fast/atari` over Atari-57, and writes each game's score and cost to atari57.csv as its run ends.
 
-After Ctrl-C, the same command goes on; with a new folder, the tables start afresh. Run it on a quiet machine: a run's
-cost is its seconds times bare ale-py's speed, which is measured before and after.
+After Ctrl-C, the same command goes on. With a new folder the tables start afresh, unless `--games` is given.
+Run it on a quiet machine: a run's cost is its seconds times bare ale-py's speed, which is measured before and after.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from benchmarks.program import PROGRAM
 from benchmarks.results import read, update
 
 SWEEP = "sweep fast/atari protocol=sticky num_learners=2 seed=1601"
+ALL_GAMES = "atari57"
 NOT_IN_DOPAMINE = ("defender", "surround")
 CHECKED_GAMES = ("amidar", "boxing", "kung_fu_master", "road_runner", "zaxxon")
 CHECKED_EPISODES = 30
@@ -64,7 +65,7 @@ def train(games: str, runs: Path) -> int:
     """Returns the sweep's exit status."""
     for game in atari_57():  # a cost is from a warm cache
         load_program(game, program_folder())
-    if not finished(runs):
+    if games == ALL_GAMES and not finished(runs):
         for table in (SCORES, CHECKS):
             table.unlink(missing_ok=True)
     listed = {each["game"] for each in read(SCORES)}
@@ -111,7 +112,7 @@ def print_medians() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.atari57", description=__doc__)
     parser.add_argument("--runs", type=Path, default=Path("runs/atari57"), help="default: %(default)s")
-    parser.add_argument("--games", default="atari57", help="as for a sweep's env (default: %(default)s)")
+    parser.add_argument("--games", default=ALL_GAMES, help="as for a sweep's env (default: %(default)s)")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # or the sweep would go on alone
     if status := train(options.games, options.runs):
