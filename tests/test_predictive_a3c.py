@@ -63,4 +63,5 @@ def test_with_rollouts_of_one_step_it_learns_without_predicting():
     (loss,) = learner.algorithm.losses(learner.rollout)
     gradient = learner.network.by_name(learner.algorithm.network.gradient(loss.mean()))
     trained = {name.split(".")[0] for name, each in gradient.items() if each.any()}
-    assert "head" in trained and trained <= {"torso", "head"}
+    assert "head" in trained
+    assert trained <= {"torso", "head"}
