@@ -115,7 +115,8 @@ def test_a_log_that_cannot_be_read_is_named_and_left_alone(old, new, cause):
 @pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGUSR1, signal.SIGTERM])
 def test_a_signal_to_the_whole_group_saves_the_run_even_where_nothing_can_be_printed(stop):
     arguments = ("breakout", f"env={toy('Matching')}", "num_learners=2", "total_steps=1e12", "max_restarts=0")
-    with Path("/dev/full").open("w") as full, program(*arguments, "run_dir=run", stdout=full) as process:
+    heed = {"preexec_fn": lambda: signal.signal(stop, signal.SIG_DFL)}  # the tests may be under nohup
+    with Path("/dev/full").open("w") as full, program(*arguments, "run_dir=run", stdout=full, **heed) as process:
         wait_for(lambda: {row["learner"] for row in rows()} >= {"0", "1"})
         os.killpg(process.pid, stop)
         assert (process.communicate()[1], process.returncode) == ("", 130)
