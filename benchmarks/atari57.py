@@ -28,7 +28,7 @@ from benchmarks.results import read, update
 SWEEP = "sweep fast/atari protocol=sticky num_learners=2 seed=1601"
 ALL_GAMES = "atari57"
 NOT_IN_DOPAMINE = ("defender", "surround")
-CHECKED_GAMES = ("amidar", "boxing", "kung_fu_master", "road_runner", "zaxxon")
+CHECKED_GAMES = ("amidar", "kung_fu_master", "montezuma_revenge", "road_runner", "zaxxon")
 CHECKED_EPISODES = 30
 SCORES, CHECKS = (Path(__file__).with_name(name) for name in ("atari57.csv", "atari57_on_ale.csv"))
 SECONDS_OF_EMULATION, SECONDS_BETWEEN_LOOKS = 20, 30
