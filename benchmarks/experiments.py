@@ -16,9 +16,17 @@ class Experiment(NamedTuple):
 
 TUNING_GAMES = (*ATARI_5, "breakout", "pong", "seaquest")
 
-# What the budget buys with a3c's defaults. Those of version 0.1 are a little faster, so they get more.
-_MILLIONS_OF_STEPS = dict(zip(TUNING_GAMES, (6, 8.5, 7.5, 11, 7, 11.5, 13.5, 6), strict=True))
-_DEFAULTS = {"soap": 1_000_000, "adam": 1_050_000}
+# About what a cost of 3,000,000 buys with a3c's defaults. Version 0.1's Adam is faster and gets more.
+_MILLIONS_OF_STEPS = {
+    "battle_zone": {"soap": 7.2, "adam": 8},
+    "double_dunk": {"soap": 10.2, "adam": 11.2},
+    "name_this_game": {"soap": 8.4, "adam": 9.2},
+    "phoenix": {"soap": 12.4, "adam": 13.2},
+    "qbert": {"soap": 8.6, "adam": 10.2},
+    "breakout": {"soap": 14, "adam": 15},
+    "pong": {"soap": 14.4, "adam": 15.5},
+    "seaquest": {"soap": 7.2, "adam": 8},
+}
 
 
 def _seeds(first: int, count: int) -> tuple[int, ...]:
@@ -33,13 +41,13 @@ EXPERIMENTS = {
     ),
     **{
         f"{optimizer}_{game}": Experiment(
-            f"breakout env={game} protocol=sticky optimizer={optimizer} total_steps={millions * million:.0f}",
+            f"breakout env={game} protocol=sticky optimizer={optimizer} total_steps={millions}e6",
             None,
             (1701,),
             has_cost=True,
         )
-        for game, millions in _MILLIONS_OF_STEPS.items()
-        for optimizer, million in _DEFAULTS.items()
+        for game in TUNING_GAMES
+        for optimizer, millions in _MILLIONS_OF_STEPS[game].items()
     },
     "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), ("breakout",), has_cost=True),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1641,)),
