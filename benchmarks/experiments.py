@@ -17,7 +17,7 @@ class Experiment(NamedTuple):
 TUNING_GAMES = (*ATARI_5, "breakout", "pong", "seaquest")
 
 # About what a cost of 3,000,000 buys with a3c's defaults. Version 0.1's Adam is faster and gets more.
-_MILLIONS_OF_STEPS = {
+_MILLIONS_OF_STEPS: dict[str, dict[str, float]] = {
     "battle_zone": {"soap": 7.2, "adam": 8},
     "double_dunk": {"soap": 10.2, "adam": 11.2},
     "name_this_game": {"soap": 8.4, "adam": 9.2},
