@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -89,7 +90,10 @@ def test_wandb_gets_one_run_with_the_metrics():
     files = sorted(Path("run/wandb").glob("offline-run-*/run-*.wandb"))
     assert {file.stem for file in files} == {f"run-{Path('run/wandb_id.txt').read_text().strip()}"}
     written = b"".join(file.read_bytes() for file in files)
-    assert all(text.encode() in written for text in ("score/recent", "entropy_weight", *(str(s) for _, s in sent)))
+    assert b"entropy_weight" in written
+    # A value follows its key, a tag and its length, as JSON in which 5.0 is 5.
+    keys = re.finditer(rb"score/recent\x82\x01(.)", written, re.DOTALL)
+    assert [float(written[key.end() :][: ord(key[1])]) for key in keys] == [score for _, score in sent]
 
 
 def test_a_tracker_that_is_missing_is_refused_and_one_that_fails_ends_no_run(monkeypatch, capsys):
