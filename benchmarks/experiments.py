@@ -11,7 +11,6 @@ class Experiment(NamedTuple):
     seeds: tuple[int, ...]
     figures: tuple[str, ...] = ()
     stops: int = 0  # times that the run gets a Ctrl-C and is resumed
-    has_cost: bool = False  # bare emulation is then timed before and after the run
 
 
 TUNING_GAMES = (*ATARI_5, "breakout", "pong", "seaquest")
@@ -34,22 +33,17 @@ def _seeds(first: int, count: int) -> tuple[int, ...]:
 
 
 EXPERIMENTS = {
-    "fast_pong": Experiment("fast/pong target_score=18", 18, _seeds(1611, 10), ("fast_pong",), has_cost=True),
-    "fast_breakout": Experiment("fast/breakout target_score=400", 400, _seeds(1621, 3), has_cost=True),
-    "fast_atari_pong": Experiment(
-        "fast/atari env=pong protocol=sticky target_score=18", 18, _seeds(1631, 5), has_cost=True
-    ),
+    "fast_pong": Experiment("fast/pong target_score=18", 18, _seeds(1611, 10), ("fast_pong",)),
+    "fast_breakout": Experiment("fast/breakout target_score=400", 400, _seeds(1621, 3)),
+    "fast_atari_pong": Experiment("fast/atari env=pong protocol=sticky target_score=18", 18, _seeds(1631, 5)),
     **{
         f"{optimizer}_{game}": Experiment(
-            f"breakout env={game} protocol=sticky optimizer={optimizer} total_steps={millions}e6",
-            None,
-            (1701,),
-            has_cost=True,
+            f"breakout env={game} protocol=sticky optimizer={optimizer} total_steps={millions}e6", None, (1701,)
         )
         for game in TUNING_GAMES
         for optimizer, millions in _MILLIONS_OF_STEPS[game].items()
     },
-    "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), ("breakout",), has_cost=True),
+    "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), ("breakout",)),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1641,)),
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1641,)),
     "paper": Experiment("paper/a3c env=pong num_learners=16 target_score=18", 18, (1651,), ("paper",)),

@@ -26,21 +26,22 @@ SECONDS_BETWEEN_STOPS = 8  # short enough that all stops come before the goal
 SECONDS_OF_EMULATION = 6
 
 
-def emulation_speeds(folder: RunFolder, measure: bool = False) -> list[float]:
-    """The speeds of bare emulation that are kept beside a run. It may `measure` one more first."""
+def emulation_speeds(folder: RunFolder) -> list[float]:
+    """The speeds of bare emulation that were measured before and after a run."""
     path = folder.path.with_suffix(".emulation.json")
-    speeds: list[float] = json.loads(path.read_text()) if path.exists() else []
-    if measure:
-        speeds.append(yardstick(SECONDS_OF_EMULATION))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(speeds))
-    return speeds
+    return json.loads(path.read_text()) if path.exists() else []
+
+
+def measure_emulation(folder: RunFolder) -> None:
+    speeds = [*emulation_speeds(folder), yardstick(SECONDS_OF_EMULATION)]
+    folder.path.parent.mkdir(parents=True, exist_ok=True)
+    folder.path.with_suffix(".emulation.json").write_text(json.dumps(speeds))
 
 
 def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
     if folder.is_finished:
         return folder
-    emulation_speeds(folder, experiment.has_cost)
+    measure_emulation(folder)
     start = [*experiment.arguments.split(), f"seed={seed}", f"run_dir={folder.path}"]
     for seconds in [*[SECONDS_BETWEEN_STOPS] * experiment.stops, None]:
         if not folder.is_finished:
@@ -53,7 +54,7 @@ def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
                     run.send_signal(signal.SIGINT)
     if not folder.is_finished:
         raise SystemExit(f"{folder.path} did not finish")
-    emulation_speeds(folder, experiment.has_cost)
+    measure_emulation(folder)
     return folder
 
 
@@ -61,18 +62,18 @@ def result(name: str, seed: int, folder: RunFolder) -> dict[str, Any]:
     """`steps`, `seconds` and `cost` are until the goal, or the end if there is none; and empty if it was missed."""
     goal, run, summary = EXPERIMENTS[name].goal, Run(folder.path), folder.read_summary()
     reached = first_reached(run, goal) if goal is not None else (summary["steps"], summary["seconds"])
-    speeds = emulation_speeds(folder)
+    bare_steps_per_second = fmean(emulation_speeds(folder))
     return {
         "experiment": name,
         "seed": seed,
         "goal": "" if goal is None else goal,
         "steps": round(reached[0]) if reached else "",
         "seconds": round(reached[1]) if reached else "",
-        "cost": round(reached[1] * fmean(speeds)) if reached and speeds else "",
+        "cost": round(reached[1] * bare_steps_per_second) if reached else "",
         "last_score": round(summary["score"] if goal is not None else Result.of_training(run).score, 2),
         "last_step": summary["steps"],
         "steps_per_second": round(summary["steps_per_second"]),
-        "bare_steps_per_second": round(fmean(speeds)) if speeds else "",
+        "bare_steps_per_second": round(bare_steps_per_second),
         "cpu": cpu_name(),
     }
 
