@@ -2,4 +2,4 @@
 # It departs from the published protocol: see docs/results.md.
 env: breakout
 algorithm: predictive_a3c
-total_steps: 5_500_000
+total_steps: 6_200_000

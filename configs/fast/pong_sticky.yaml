@@ -2,4 +2,4 @@
 env: pong
 sticky_actions: 0.25
 algorithm: predictive_a3c
-total_steps: 5_500_000 # add target_score=18 to stop sooner
+total_steps: 6_200_000 # add target_score=18 to stop sooner
