@@ -33,7 +33,7 @@ def _seeds(first: int, count: int) -> tuple[int, ...]:
 
 
 EXPERIMENTS = {
-    "fast_pong": Experiment("fast/pong target_score=18", 18, _seeds(1611, 10), ("fast_pong",)),
+    "fast_pong": Experiment("fast/pong target_score=18", 18, _seeds(1611, 10)),
     "fast_breakout": Experiment("fast/breakout target_score=400", 400, _seeds(1621, 3)),
     "fast_atari_pong": Experiment("fast/atari env=pong protocol=sticky target_score=18", 18, _seeds(1631, 5)),
     **{
