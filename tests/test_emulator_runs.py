@@ -23,7 +23,8 @@ from async_rl.storage.recordings import load_episode
 from async_rl.visualization.rendering import replayed
 
 TINY = ("breakout", "num_learners=1", "envs_per_learner=1", "backend=thread", "total_steps=8", "run_dir=run")
-# A plug-in, so that it reaches process learners too. Late in each episode, it moves the paddle behind the game's back.
+# A plug-in, so that it reaches process learners too. Late in each episode, it changes bricks behind the game's back.
+# That shows at once whatever the agent does, as a push on the paddle would not: a wall can stop it.
 PLANT = """
 from async_rl.emulator import audit
 from async_rl.emulator.batch import Batch
@@ -34,9 +35,8 @@ step = Batch._step
 
 def faulty_step(batch, first, stop):
     for index in range(first, stop):
-        console = batch.consoles[index]
-        if console.steps * batch.setup.frames_per_step == 200:
-            console.board.inputs.ohms += 50_000
+        if batch.consoles[index].steps * batch.setup.frames_per_step == 200:
+            batch.ram(index)[0] ^= 0xFF
     return step(batch, first, stop)
 
 
