@@ -10,6 +10,9 @@ from torch import Tensor, nn
 
 from networks.torsos import ConvolutionalTorso
 
+# In floats. At the same place in their pages, a weight and its gradient would compete for one set of the first cache.
+_PAGE, _STAGGER = 1024, 160
+
 
 class Slot(NamedTuple):
     """A `transposed` weight has its outputs last in memory, so all that one input feeds lies side by side."""
@@ -41,7 +44,9 @@ class FlatParameters:
     def __init__(self, module: nn.Module, slots: Mapping[str, Slot]) -> None:
         self.slots = {module.get_parameter(name): slot for name, slot in slots.items()}
         size = sum(parameter.numel() for parameter in self.slots)
-        self.weights, self.gradient = aligned_zeros(size), aligned_zeros(size)
+        start = size + (_STAGGER - size) % _PAGE
+        both = aligned_zeros(start + size)
+        self.weights, self.gradient = both[:size], both[start:]
 
     def start(self, parameter: Tensor | None) -> int:
         """A parameter's offset, or -1 for one that a layer goes without."""

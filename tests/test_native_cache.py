@@ -179,7 +179,7 @@ def test_a_change_in_any_file_that_is_compiled_in_is_seen():
 
 
 def test_the_sparse_kernels_depend_on_the_modules_that_they_import(monkeypatch):
-    from networks.compiled.sparse import _forward
+    from networks.compiled.sparse_kernels import forward
 
     monkeypatch.setattr(jit, "_IMPORTED", time.time())
     read_bytes, hashes = Path.read_bytes, set()
@@ -187,7 +187,7 @@ def test_the_sparse_kernels_depend_on_the_modules_that_they_import(monkeypatch):
         monkeypatch.setattr(
             Path, "read_bytes", lambda file, name=changed: read_bytes(file) + b"#" * (file.name == name)
         )
-        hashes.add(jit._hash_sources(_forward.py_func))
+        hashes.add(jit._hash_sources(forward.py_func))
     assert len(hashes) == 3
 
 

@@ -1,6 +1,6 @@
-"""Sixteen floats as one value in numba, which has no vector type of its own.
+"""Sixteen floats, or `WIDE` of them, as one value in numba, which has no vector type of its own.
 
-LLVM maps the value to the registers that the CPU has: one with AVX-512, two with AVX2, four with NEON.
+LLVM maps sixteen to the registers that the CPU has: one with AVX-512, two with AVX2, four with NEON.
 Nothing here checks bounds, and arrays must be contiguous. Lanes are float32.
 """
 
@@ -9,28 +9,31 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 16
+WIDE = 2 * WIDTH if "+avx512f" in get_host_cpu_features() else WIDTH  # where there are registers to spare
 WORD = 64  # bits in a mask
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, width: int) -> None:
+        super().__init__(name=f"Lanes{width}")
+        self.vector = ir.VectorType(ir.FloatType(), width)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-_LANES = _LanesType()
+_LANES = _LanesType(WIDTH)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any = _VECTOR, array: int = 0) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any, array: int = 0) -> Any:
     """A pointer to a `kind` in the argument `array`, at the offset that is the argument after it."""
     data = context.make_array(signature.args[array])(context, builder, args[array]).data
     return builder.bitcast(builder.gep(data, [args[array + 1]]), kind.as_pointer())
@@ -38,40 +41,49 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any = 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(get_or_insert_function(builder.module, signature, f"llvm.{name}.v{WIDTH}f32"), args, **flags)
+    function = get_or_insert_function(builder.module, signature, f"llvm.{name}.v{args[-1].type.count}f32")
+    return builder.call(function, args, **flags)
 
 
-@intrinsic
-def repeat(_typing: Any, scalar: Any) -> Any:
-    """`[scalar] * 16`"""
+def _makers(kind: _LanesType) -> tuple[Any, Any]:
+    """The two ways to get lanes of one width. Arithmetic and `store` take any width."""
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        blank, index = ir.Constant(_VECTOR, ir.Undefined), ir.IntType(32)
-        first = builder.insert_element(blank, args[0], index(0))
-        return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(index, WIDTH), [0] * WIDTH))
+    @intrinsic
+    def repeat(_typing: Any, scalar: Any) -> Any:
+        """`[scalar] * width`"""
 
-    return _LANES(types.float32), emit
+        def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            blank, index, width = ir.Constant(kind.vector, ir.Undefined), ir.IntType(32), kind.vector.count
+            first = builder.insert_element(blank, args[0], index(0))
+            return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(index, width), [0] * width))
+
+        return kind(types.float32), emit
+
+    @intrinsic
+    def load(_typing: Any, array: Any, offset: Any) -> Any:
+        """`array.flat[offset : offset + width]`"""
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.load(_address(context, builder, signature, args, kind.vector), align=4)
+
+        return kind(array, types.intp), emit
+
+    return repeat, load
 
 
-@intrinsic
-def load(_typing: Any, array: Any, offset: Any) -> Any:
-    """`array.flat[offset : offset + 16]`"""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
-
-    return _LANES(array, types.intp), emit
+repeat, load = _makers(_LANES)
+repeat_wide, load_wide = _makers(_LanesType(WIDE))
 
 
 @intrinsic
 def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """`array.flat[offset : offset + 16] = lanes`"""
+    """`array.flat[offset : offset + width] = lanes`"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(context, builder, signature, args, lanes.vector), align=4)
         return context.get_dummy_value()
 
-    return types.none(array, types.intp, _LANES), emit
+    return types.none(array, types.intp, lanes), emit
 
 
 @intrinsic
@@ -92,18 +104,18 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def add(_typing: Any, a: Any, b: Any) -> Any:
-    return _LANES(_LANES, _LANES), lambda _, builder, __, args: builder.fadd(*args)
+    return a(a, a), lambda _, builder, __, args: builder.fadd(*args)
 
 
 @intrinsic
 def multiply(_typing: Any, a: Any, b: Any) -> Any:
-    return _LANES(_LANES, _LANES), lambda _, builder, __, args: builder.fmul(*args)
+    return a(a, a), lambda _, builder, __, args: builder.fmul(*args)
 
 
 @intrinsic
 def multiply_add(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`"""
-    return _LANES(_LANES, _LANES, _LANES), lambda _, builder, __, args: _call(builder, "fmuladd", _VECTOR, *args)
+    return a(a, a, a), lambda _, builder, __, args: _call(builder, "fmuladd", a.vector, *args)
 
 
 @intrinsic
@@ -113,7 +125,7 @@ def total(_typing: Any, lanes: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return _call(builder, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(-0.0), *args, fastmath=["reassoc"])
 
-    return types.float32(_LANES), emit
+    return types.float32(lanes), emit
 
 
 @intrinsic
