@@ -66,6 +66,7 @@ def all_rows(cores: int) -> list[Row]:
         Row("emulation", "bare ale-py, a process a core", partial(bare_steps_per_second, "breakout", cores)),
         ours("process-1", "configs/breakout.yaml backend=process num_learners=1"),
         ours("process", f"configs/breakout.yaml backend=process num_learners={cores}", "process-1"),
+        ours("process-adam", f"configs/breakout.yaml backend=process num_learners={cores} optimizer=adam"),
         ours("thread-1", "configs/breakout.yaml backend=thread num_learners=1"),
         ours("thread", f"configs/breakout.yaml backend=thread num_learners={cores}", "thread-1"),
         ours("paper", f"configs/paper/a3c.yaml env=breakout num_learners={cores}"),
