@@ -14,10 +14,10 @@ from async_rl.config.reference import as_yaml, reference
 from async_rl.config.resolve import amend
 from async_rl.config.unused import UnusedKeyWarning
 from async_rl.storage.checkpoint import Checkpoint
-from async_rl.storage.run_folder import checkpoint_path
 from learners.algorithms import ALGORITHMS
 
 CLEAN = "env: breakout\nalgorithm: a3c\nlearning_rate: 0.0001\ntotal_steps: 80000000\n"
+RELEASED_AGENT = ROOT / "tests/released/agents-1/pong.pt"
 
 
 @pytest.fixture
@@ -194,8 +194,8 @@ def test_the_reference_gives_the_defaults_that_a_run_gets(algorithm, env, column
 
 def test_stored_values_are_never_reset_so_new_defaults_break_no_run(monkeypatch):
     monkeypatch.setattr(ALGORITHMS["a3c"], "defaults", Defaults(head_units=99, gae_lambda=0.1))
-    stored = Checkpoint.load(checkpoint_path("pong")).config
-    assert dict(load("pong").config) == dict(stored)
+    stored = Checkpoint.load(RELEASED_AGENT).config
+    assert dict(load(RELEASED_AGENT).config) == dict(stored)
     assert stored.head_units == 256
 
 
@@ -234,7 +234,7 @@ def test_a_new_learner_count_brings_its_defaults_but_overrules_no_choice(source,
 
 
 def test_with_adam_a3c_has_the_defaults_of_the_first_release():
-    released = Checkpoint.load(checkpoint_path("pong")).config
+    released = Checkpoint.load(RELEASED_AGENT).config
     assert changed_keys(released, load_config("pong", optimizer="ADAM", num_learners=released.num_learners)) == []
 
 

@@ -51,6 +51,12 @@ def test_each_head_and_optimizer_plays_as_it_did_and_resumes_whole(path):
     assert checkpoint()["network"]["pushes"] > stored["network"]["pushes"]
 
 
+@released("agents-*/pong.pt")
+def test_an_atari_agent_still_plays_well(path):
+    agent = async_rl.load(path, max_game_frames=16_000, emulator="compiled")
+    assert agent.evaluate(2, workers=1)["mean"] > 8
+
+
 @released("manual-*/*.sh")
 def test_the_manuals_commands_run(path):
     shutil.copytree(path.with_name("examples"), "examples")
