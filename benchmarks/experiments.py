@@ -48,7 +48,7 @@ EXPERIMENTS = {
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1641,)),
     "paper": Experiment("paper/a3c env=pong num_learners=16 target_score=18", 18, (1651,), ("paper",)),
     "pong": Experiment("pong target_score=18", 18, _seeds(1651, 3), ("paper", "pong")),
-    "pong_resumed": Experiment("pong target_score=18", 18, (1651,), stops=5),
+    "pong_resumed": Experiment("pong target_score=18", 18, (1651,), stops=4),
     "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1651,), ("pong",)),
     "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1651,), ("pong",)),
     "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1651,), ("pong",)),
