@@ -90,12 +90,13 @@ def train(games: str, runs: Path) -> int:
 
 def check_on_ale(runs: Path) -> None:
     """Plays some of the last checkpoints on the reference emulator."""
-    checked = {each["game"] for each in read(CHECKS)}
+    checked = {(each["game"], float(each["training"])) for each in read(CHECKS)}  # a new run needs a new check
     for run in map(Run, sorted(finished(runs))):
-        if (game := run.config.env) in CHECKED_GAMES and game not in checked:
+        game, score = run.config.env, Result.of_training(run).score
+        if game in CHECKED_GAMES and (game, round(score, 1)) not in checked:
             evaluation = load(run.folder.latest, emulator="ale").evaluate(CHECKED_EPISODES, protocol="sticky")
             low, high = evaluation["confidence_interval"]
-            scores = {"training": Result.of_training(run).score, "on_ale": evaluation["mean"], "low": low, "high": high}
+            scores = {"training": score, "on_ale": evaluation["mean"], "low": low, "high": high}
             update(CHECKS, [{"game": game} | {name: round(each, 1) for name, each in scores.items()}], ["game"])
 
 

@@ -85,23 +85,34 @@ def first_reached(run: Run, goal: float) -> tuple[float, float] | None:
     return next(((steps[index], seconds[index]) for index in hits), None)
 
 
+def draw(figure: str, runs: Path, figures: Path) -> None:
+    """Only once all its runs are there, since a part of them would replace the whole."""
+    folders = [
+        RunFolder(runs / f"{name}-{seed}")
+        for name, experiment in EXPERIMENTS.items()
+        if figure in experiment.figures
+        for seed in experiment.seeds
+    ]
+    if missing := [folder.path.name for folder in folders if not folder.is_finished]:
+        print(f"{figure}.png is not drawn: it needs {', '.join(missing)}")
+    else:
+        plot([folder.path for folder in folders], figures / f"{figure}.png")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.learning", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS), metavar="NAME")
     parser.add_argument("--runs", type=Path, default=Path("runs/results"), help="default: %(default)s")
     parser.add_argument("--figures", type=Path, default=Path("docs"), help="default: %(default)s")
     options = parser.parse_args()
-    figures: dict[str, list[Path]] = {}
     for name in options.only:
         experiment = EXPERIMENTS[name]
         for seed in experiment.seeds:
             folder = trained(RunFolder(options.runs / f"{name}-{seed}"), experiment, seed)
             print(row := result(name, seed, folder), flush=True)
             update(Path(__file__).with_name("learning.csv"), [row], ["experiment", "seed"])
-            for figure in experiment.figures:
-                figures.setdefault(figure, []).append(folder.path)
-    for figure, runs in figures.items():
-        plot(runs, options.figures / f"{figure}.png")
+    for figure in {figure for name in options.only for figure in EXPERIMENTS[name].figures}:
+        draw(figure, options.runs, options.figures)
 
 
 if __name__ == "__main__":
