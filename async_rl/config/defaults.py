@@ -22,7 +22,8 @@ def defaults(kind: Kind, algorithm: type[Algorithm], num_learners: int, optimize
     values = {key: value for key, value in values.items() if not _is_redeclared(key, algorithm)}
     values |= algorithm.tuned_defaults(kind | {WITH_SOAP} if with_soap else kind) | {"optimizer": optimizer}
     # Between a learner's pull and its push each of the others pushes once, and the weights must not move far. So more
-    # learners make smaller pushes: they share 64 environments, and the learning rate falls as 1 / √learners.
+    # learners make smaller pushes: they share 64 environments, as far as SOAP allows, and the learning rate falls as
+    # 1 / √learners.
     envs = min(values["envs_per_learner"], max(_FEWEST_ENVS_FOR_SOAP if with_soap else 1, round(64 / num_learners)))
     learning_rate = float(values.get("learning_rate", algorithm.Settings.model_fields["learning_rate"].default))
     if num_learners > 2:
