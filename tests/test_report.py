@@ -200,6 +200,21 @@ def test_runs_that_really_differ_are_other_methods():
     assert len({row["method"] for row in written()}) == 3
 
 
+def test_a_count_of_learners_stands_only_for_the_keys_that_follow_from_it():
+    make_run("pong", 1, num_learners=2)
+    make_run("pong", 1, num_learners=16, envs_per_learner=4, learning_rate=0.1)
+    assert [*labels()] == ["num_learners=2", "num_learners=16"]
+    make_run("pong", 1, num_learners=4, discount=0.5)
+    assert [*labels()] == [
+        f"num_learners={count}, discount={each}" for count, each in [(2, 0.99), (16, 0.99), (4, 0.5)]
+    ]
+    shutil.rmtree("sweep")
+    make_run("pong", 1, num_learners=2, learning_rate=0.1)
+    make_run("pong", 1, num_learners=2, learning_rate=0.2)
+    make_run("pong", 1, num_learners=4, learning_rate=0.2)
+    assert [*labels()][1:] == ["num_learners=2, learning_rate=0.2", "num_learners=4, learning_rate=0.2"]
+
+
 def test_a_config_name_stands_for_the_keys_that_follow_from_it():
     make_run("pong", 1, name="fast/atari", discount=0.5, learning_rate=0.1)
     make_run("pong", 1, name="fast/atari", discount=0.5, learning_rate=0.2)

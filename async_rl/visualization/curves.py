@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from async_rl.config.defaults import SCALED_WITH_LEARNERS
 from async_rl.config.files import read_file
 from async_rl.config.owners import bookkeeping_keys
 from async_rl.config.schema import Config
@@ -147,13 +148,16 @@ def _telling_keys(values: Mapping[Run, dict[str, str]], has_name: bool) -> dict[
 
     leading = differing(["algorithm", "num_learners"], values)
     chosen: dict[Run, list[str]] = {}
-    for family in alike_in(["algorithm", *leading], values):
-        keys = differing(dict.fromkeys(key for run in family for key in values[run] if key not in leading), family)
+    for family in alike_in(["algorithm"], values):
+        set_by_hand = {key for each in alike_in(leading, family) for key in differing(SCALED_WITH_LEARNERS, each)}
+        left_out = {*leading, *SCALED_WITH_LEARNERS} - set_by_hand
+        keys = differing(dict.fromkeys(key for run in family for key in values[run] if key not in left_out), family)
         # A key that is set by game would split a method, so it goes if the others tell the same runs apart.
         for key in sorted(keys, key=lambda key: -len(alike_in([key], family))):
             others = [other for other in keys if other != key]
-            is_needed = len(alike_in(["env", *others], family)) < len(alike_in(["env", *keys], family))
-            if not is_needed and len(alike_in(others, family)) < len(alike_in(keys, family)):
+            without, with_it = [*leading, *others], [*leading, *keys]
+            is_needed = len(alike_in(["env", *without], family)) < len(alike_in(["env", *with_it], family))
+            if not is_needed and len(alike_in(without, family)) < len(alike_in(with_it, family)):
                 keys = others
         chosen |= {run: [key for key in [*leading, *keys] if key in values[run]] for run in family}
     if "algorithm" not in leading and len(alike_in(["algorithm"], values)) > 1 and (has_name or any(chosen.values())):
