@@ -21,7 +21,7 @@ def play(env, act, seed=0):
 
 
 def test_a_loop_on_make_env_and_an_onnx_file_play_the_very_episode_of_eval(capsys):
-    agent = async_rl.load("breakout", max_game_frames=2400, noop_max=0)
+    agent = async_rl.load("breakout", max_game_frames=2400, noop_max=0, sticky_actions=0)
     (score,) = agent.evaluate(1, greedy=True)["scores"]
     assert score > 15
     assert play(agent.make_env(), lambda observation: agent.act(observation, greedy=True)) == score
