@@ -45,10 +45,12 @@ EXPERIMENTS = {
     },
     "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), ("breakout",)),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1641,)),
-    "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, (1641,)),
+    "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, _seeds(1641, 3)),
+    "breakout_16_adam": Experiment("breakout num_learners=16 optimizer=adam target_score=100", 100, _seeds(1641, 3)),
     "paper": Experiment("paper/a3c env=pong num_learners=16 target_score=18", 18, (1651,), ("paper",)),
     "pong": Experiment("pong target_score=18", 18, _seeds(1651, 3), ("paper", "pong")),
     "pong_resumed": Experiment("pong target_score=18", 18, (1651,), stops=4),
+    "pong_appo": Experiment("pong algorithm=appo target_score=18", 18, _seeds(1651, 3)),
     "pong_n_step_q": Experiment("pong algorithm=n_step_q target_score=18", 18, (1651,), ("pong",)),
     "pong_one_step_q": Experiment("pong algorithm=one_step_q target_score=0.05", 0.05, (1651,), ("pong",)),
     "pong_sarsa": Experiment("pong algorithm=one_step_sarsa target_score=0.05", 0.05, (1651,), ("pong",)),
@@ -59,6 +61,10 @@ EXPERIMENTS = {
     "option_sac": Experiment("control/pendulum algorithm=option_sac max_seconds=400", -200, (1301, 1302, 1303)),
     "option_sac_peer": Experiment("control/pendulum actor_units=35 max_seconds=400", -200, (1301, 1302, 1303)),
     "cartpole": Experiment("control/cartpole", 475, (11, 12, 13)),
+    **{
+        f"cartpole_{name}": Experiment(f"control/cartpole algorithm={name} target_score=195", 195, (11, 12))
+        for name in ("a3c", "n_step_q", "one_step_q", "one_step_sarsa")
+    },
     **{
         f"pendulum_{name}": Experiment(f"control/pendulum algorithm={name} target_score={goal}", goal, (11, 12))
         for name, goal in {"ddpg": -200, "td3": -200, "sac": -200, "a3c": -300, "appo": -300}.items()

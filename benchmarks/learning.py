@@ -54,6 +54,7 @@ def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
                     run.send_signal(signal.SIGINT)
     if not folder.is_finished:
         raise SystemExit(f"{folder.path} did not finish")
+    folder.config_name.write_text(start[0])  # a figure's labels then name the config, and not each of its keys
     measure_emulation(folder)
     return folder
 
