@@ -43,6 +43,11 @@ EXPERIMENTS = {
         for game in TUNING_GAMES
         for optimizer, millions in _MILLIONS_OF_STEPS[game].items()
     },
+    # The general recipe without its prediction and deeper head, which buys a fifth more steps.
+    **{
+        f"plain_{game}": Experiment(f"breakout env={game} protocol=sticky total_steps=7.5e6", None, (3001, 3002))
+        for game in TUNING_GAMES
+    },
     "breakout": Experiment("breakout target_score=150", 150, _seeds(1641, 3), ("breakout",)),
     "breakout_q": Experiment("breakout_q target_score=75", 75, (1641,)),
     "breakout_16": Experiment("breakout num_learners=16 target_score=100", 100, _seeds(1641, 3)),
