@@ -34,15 +34,15 @@ def emulation_speeds(folder: RunFolder) -> list[float]:
 
 def measure_emulation(folder: RunFolder) -> None:
     speeds = [*emulation_speeds(folder), yardstick(SECONDS_OF_EMULATION)]
-    folder.path.parent.mkdir(parents=True, exist_ok=True)
     folder.path.with_suffix(".emulation.json").write_text(json.dumps(speeds))
 
 
 def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
+    start = [*experiment.arguments.split(), f"seed={seed}", f"run_dir={folder.path}"]
+    folder.write_config_name(start[0])
     if folder.is_finished:
         return folder
     measure_emulation(folder)
-    start = [*experiment.arguments.split(), f"seed={seed}", f"run_dir={folder.path}"]
     for seconds in [*[SECONDS_BETWEEN_STOPS] * experiment.stops, None]:
         if not folder.is_finished:
             with subprocess.Popen(
@@ -54,7 +54,6 @@ def trained(folder: RunFolder, experiment: Experiment, seed: int) -> RunFolder:
                     run.send_signal(signal.SIGINT)
     if not folder.is_finished:
         raise SystemExit(f"{folder.path} did not finish")
-    folder.config_name.write_text(start[0])  # a figure's labels then name the config, and not each of its keys
     measure_emulation(folder)
     return folder
 

@@ -133,6 +133,11 @@ class RunFolder:
     def _write_config(self, *parts: dict[str, Any]) -> None:
         write_atomically(self.config, _UNUSED_KEYS_FOLLOW.join(map(yaml_text.dump, parts)).encode())
 
+    def write_config_name(self, name: str) -> None:
+        """Labels then name the config, and not each of its keys."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.config_name, f"{name}\n".encode())
+
     def write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())
 

@@ -13,7 +13,6 @@ from async_rl.building import trial_environment
 from async_rl.errors import RunFailed
 from async_rl.machine import free_memory
 from async_rl.ray_cluster import connect
-from async_rl.storage.atomic import write_atomically
 from async_rl.storage.locks import locked
 from async_rl.storage.run_folder import RunFolder
 from async_rl.sweeps import ranking
@@ -39,9 +38,9 @@ def sweep(
         plan = make_plan(source, words, draws, node_cores, lambda: interrupts.requested, lock)
         pinned = lock(plan.folder)
         trials = [replace(each, folder=RunFolder(pinned / each.folder.path.name)) for each in plan.trials]
-        for trial in filter(lambda trial: trial.config_name, trials):
-            trial.folder.path.mkdir(exist_ok=True)
-            write_atomically(trial.folder.config_name, f"{trial.config_name}\n".encode())
+        for trial in trials:
+            if trial.config_name:
+                trial.folder.write_config_name(trial.config_name)
         scheduler = Scheduler(trials, node_cores, bool(ray_address), say)
         finished = sum(trial.folder.is_finished for trial in trials)
         say(f"Runs: {len(trials)}, finished already: {finished}, cores: {sum(node_cores)}, in {plan.folder}")
