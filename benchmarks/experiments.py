@@ -43,7 +43,6 @@ EXPERIMENTS = {
         for game in TUNING_GAMES
         for optimizer, millions in _MILLIONS_OF_STEPS[game].items()
     },
-    # The general recipe without its prediction and deeper head, which buys a fifth more steps.
     **{
         f"plain_{game}": Experiment(f"breakout env={game} protocol=sticky total_steps=7.5e6", None, (3001, 3002))
         for game in TUNING_GAMES

@@ -48,13 +48,6 @@ def clipped_surrogate_loss(log_ratios: Tensor, advantages: Tensor, clip: float) 
     return -torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages)
 
 
-def prediction_loss(predictions: Tensor, features: Tensor) -> Tensor:
-    """1 − cos(prediction, f − mean f), over the last axis. Without the centring, constant features would do best."""
-    same_shape(predictions=predictions, features=features)
-    targets = features.detach() - features.detach().flatten(0, -2).mean(0)
-    return 1 - torch.nn.functional.cosine_similarity(predictions, targets, dim=-1)
-
-
 def temperature_loss(log_temperature: Tensor, log_probs: Tensor, target_entropy: float) -> Tensor:
     """log α (−log π(a|s) − H): α falls while the entropy is above the target H (Haarnoja et al. 2018)."""
     return log_temperature * (-log_probs.detach() - target_entropy)

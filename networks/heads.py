@@ -3,7 +3,6 @@
 from functools import partial
 from typing import ClassVar, NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from networks.policies import Categorical, Greedy, MultiCategorical, Policy
@@ -77,23 +76,6 @@ class PolicyHead(LinearHead):
     def combine(self, per_action: Tensor, value: Tensor | None = None) -> Outputs:
         assert value is not None
         return Outputs(per_action, value)
-
-
-class ResidualPolicyHead(PolicyHead):
-    """Has one more dense layer, which adds to the torso's features."""
-
-    def __init__(self, features: int, num_actions: int) -> None:
-        super().__init__(features, num_actions)
-        self.residual = nn.Sequential(output_layer(features, features, gain=2**0.5), nn.LayerNorm(features))
-
-    def deepen(self, features: Tensor) -> Tensor:
-        return torch.relu(features + self.residual(features))
-
-    def read_out(self, deepened: Tensor) -> Outputs:
-        return super().forward(deepened)
-
-    def forward(self, features: Tensor) -> Outputs:
-        return self.read_out(self.deepen(features))
 
 
 class MultiPolicyHead(PolicyHead):

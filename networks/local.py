@@ -94,12 +94,6 @@ class LocalNetwork:
         """What the torso gives, for an algorithm that uses the parts of the head one by one."""
         return self._backend.features(states)
 
-    def rollout_features(self, states: np.ndarray) -> Tensor:
-        """The same for states [time, environments, ...]. Like `unroll`, it uses what `act` has kept, where it can."""
-        if self._backend.head is None:
-            return self._backend.recall(states)[0]
-        return torch.unflatten(self.features(states.reshape(-1, *states.shape[2:])), 0, states.shape[:2])
-
     def gradient(self, loss: Tensor, group: str = MAIN) -> np.ndarray:
         """The flat gradient of this loss alone, for one group of parameters. The next call overwrites it."""
         if group not in self._groups:

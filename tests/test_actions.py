@@ -59,9 +59,7 @@ def test_a_reward_of_size_one_is_a_number():
     assert -2 < train(users("ArrayReward"), algorithm="sac", **keys)["score"] < 0
 
 
-@pytest.mark.parametrize(
-    "algorithm", ["a3c", "appo", "predictive_a3c", "one_step_q", "one_step_sarsa", "n_step_q", "dqn", "c51"]
-)
+@pytest.mark.parametrize("algorithm", ["a3c", "appo", "one_step_q", "one_step_sarsa", "n_step_q", "dqn", "c51"])
 @pytest.mark.parametrize("name", ["Locked", "LockedByMethod", "LockedPad", "LockedScreen"])
 def test_no_illegal_action_is_ever_taken(name, algorithm):
     keys = {"min_replay_size": 50, "batch_size": 8} if algorithm in ("dqn", "c51") else {}

@@ -55,7 +55,7 @@ def test_actions_are_clipped_and_scaled_to_the_bounds():
         (
             "pong",
             "sac",
-            "discrete actions of pong; a3c, appo, predictive_a3c, one_step_q, one_step_sarsa, n_step_q, dqn, c51 do",
+            "discrete actions of pong; a3c, appo, one_step_q, one_step_sarsa, n_step_q, dqn, c51 do",
         ),
     ],
 )

@@ -10,7 +10,6 @@ import async_rl
     [
         ("a3c", {}),
         ("appo", {}),
-        ("predictive_a3c", {}),
         ("one_step_q", {}),
         ("one_step_sarsa", {}),
         ("n_step_q", {}),

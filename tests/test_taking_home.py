@@ -73,14 +73,13 @@ def test_an_image_of_floats_is_rescaled():
     [
         (users("ScreenAndGoal"), {"lstm": True}, ["logits", "values", "next_recurrent_state"]),
         (users("Locked"), {"algorithm": "c51"}, ["logits", "values"]),
-        (users("Locked"), {"algorithm": "predictive_a3c"}, ["logits", "values"]),
         (
             "Pendulum-v1",
             {"algorithm": "option_sac", "switching_steps": 100},
             ["actions", "values", "next_recurrent_state"],
         ),
     ],
-    ids=["parts and an LSTM", "a mask", "a residual head", "options"],
+    ids=["parts and an LSTM", "a mask", "options"],
 )
 def test_onnx_gives_what_the_network_does(env, keys, outputs):
     train(env, total_steps=1, **keys)

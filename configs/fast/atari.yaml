@@ -1,5 +1,5 @@
 # One recipe for every game, for about ten minutes on two cores: add env=GAME, and protocol=sticky to compare scores.
 # Without that, it departs from the published protocol: see docs/results.md.
 env: breakout
-algorithm: predictive_a3c
-total_steps: 6_200_000
+algorithm: a3c
+total_steps: 7_200_000

@@ -7,14 +7,12 @@ from learners.algorithms.c51 import C51
 from learners.algorithms.ddpg import DDPG, TD3
 from learners.algorithms.dqn import DQN
 from learners.algorithms.option_sac import OptionSAC
-from learners.algorithms.predictive_a3c import PredictiveA3C
 from learners.algorithms.q_methods import NStepQ, OneStepQ, OneStepSarsa
 from learners.algorithms.sac import SAC
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     "a3c": A3C,
     "appo": APPO,
-    "predictive_a3c": PredictiveA3C,
     "one_step_q": OneStepQ,
     "one_step_sarsa": OneStepSarsa,
     "n_step_q": NStepQ,
