@@ -14,6 +14,7 @@ from learners.env_runner import EnvRunner, Step
 from learners.environment import Environment
 from learners.exploration import Exploration, draw_final_epsilons
 from learners.meter import Meter, timed
+from learners.rewards import RewardTransform
 from learners.rollout import Rollout
 from networks.network import MAIN
 from networks.shared import SharedNetwork
@@ -52,6 +53,7 @@ class Learner:
         self.exploration = Exploration(self.settings, final_epsilons, len(environment.action_names), rng)
         self.runner = EnvRunner(environment, self.settings.phi_length)
         self.rollout = Rollout(self.settings.async_update_step, self.runner.frame_buffer, environment.spec)
+        self._transform_rewards = RewardTransform(self.settings, state)
         self.meter = Meter()
         self.algorithm = algorithm_class(network, self.settings, self.exploration, self.meter, rng)
         load_state(self.algorithm, state)
@@ -70,7 +72,8 @@ class Learner:
 
     def state_dict(self) -> dict[str, Any]:
         """What is this learner's own, for a checkpoint."""
-        return {"steps": self.steps, "floors": self.exploration.final_epsilons, **saved_state(self.algorithm)}
+        own = {"steps": self.steps, "floors": self.exploration.final_epsilons}
+        return own | self._transform_rewards.state_dict() | saved_state(self.algorithm)
 
     @timed("preprocessing")
     def _collect_rollout(self) -> None:
@@ -82,7 +85,7 @@ class Learner:
             actions = self._act(t)
             step = self._step(actions)
             discounts = self.settings.discount * ~(step.terminal | step.done)
-            rollout.record(t, actions, self.settings.rewards_to_learn(step.rewards), discounts, step.done)
+            rollout.record(t, actions, self._transform_rewards(step.rewards), discounts, step.done)
             frame_buffer.get_buffer(out=rollout.states[t + 1])
             self.algorithm.record(rollout, t, step)
             for episode in step.finished:

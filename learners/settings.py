@@ -2,7 +2,6 @@
 
 from typing import Annotated, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from learners.exploration import ExplorationSettings
@@ -17,6 +16,7 @@ _NO_LAYERS_FOR_A_GPU = Unused(
     lambda values, _: values["network"] == "flat" and values["device"] == "cuda",
     "on the flat network, since only a torso's layers run on a GPU",
 )
+_COMPRESSED_INSTEAD = Unused(lambda values, _: values["compress_rewards"], "with compress_rewards")
 
 
 class LearnerSettings(ExplorationSettings):
@@ -28,10 +28,12 @@ class LearnerSettings(ExplorationSettings):
     """The frame stack: how many frames make a state."""
     async_update_step: Annotated[Count, at_most(1_000_000)] = 5
     """The rollout's length: steps that each environment takes between updates."""
-    reward_clip_vals: tuple[Real, Real] | None = (-1, 1)
+    compress_rewards: bool = False
+    """Learn from rewards' signed square roots, in units of their mean size so far, in place of clipping them."""
+    reward_clip_vals: Annotated[tuple[Real, Real] | None, _COMPRESSED_INSTEAD] = (-1, 1)
     """Learn from rewards clipped to `[low, high]`, or `null` not to clip. Scores are never clipped."""
     reward_scale: Positive = 1
-    """Learn from rewards times this, after any clipping."""
+    """Learn from rewards times this, after any clipping or compression."""
     discount: Fraction = 0.99
     """γ, the weight of the next step's return."""
     learning_rate: Positive = 7e-4
@@ -58,12 +60,6 @@ class LearnerSettings(ExplorationSettings):
         if self.reward_clip_vals and self.reward_clip_vals[0] >= self.reward_clip_vals[1]:
             raise ValueError("reward_clip_vals: should be [low, high], with low below high")
         return self
-
-    def rewards_to_learn(self, rewards: np.ndarray) -> np.ndarray:
-        if self.reward_clip_vals is not None:
-            low, high = self.reward_clip_vals
-            rewards = np.minimum(np.maximum(rewards, low), high)  # `clip` costs several times as much
-        return rewards if self.reward_scale == 1 else rewards * self.reward_scale
 
     def learning_rate_at(self, step: int) -> float:
         left = max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1

@@ -50,7 +50,7 @@ TRANSLATIONS = (
     ),
     _row("clip_coef ppo_clip_ratio", "clip_range"),
     _row("normalize_advantage norm_adv", "normalise_advantages"),
-    _row("normalize normalize_input", "normalise_observations", "rewards are only scaled, by reward_scale"),
+    _row("normalize normalize_input", "normalise_observations", "for rewards, see reward_scale and compress_rewards"),
     _row("frame_stack n_stack env_framestack", "phi_length"),
     _row("frame_skip frameskip env_frameskip", "skip_frame"),
     _row("screen_size", "frame_size"),

@@ -24,6 +24,7 @@ from learners.environment import Environment
 from learners.exploration import Exploration
 from learners.frame_buffer import FrameBuffer
 from learners.meter import Meter
+from learners.rewards import RewardTransform
 from learners.rollout import Rollout
 from networks.heads import Outputs
 from networks.policies import Stochastic
@@ -70,9 +71,10 @@ class Player:
         settings, self._rng = config.algorithm_settings().model_copy(update=changes), np.random.default_rng()
         exploration = Exploration(settings, [Q_EPSILON], spec.num_actions, self._rng)
         shared = SharedNetwork(self.module, None, target=False, num_learners=1)
+        self._learner_state = checkpoint.progress.learners.get(0)
         with about_key("algorithm"):
             self.algorithm = algorithm_class(config.algorithm)(shared, settings, exploration, Meter(), self._rng)
-            load_state(self.algorithm, checkpoint.progress.learners.get(0))
+            load_state(self.algorithm, self._learner_state)
         self._frames = FrameBuffer((1, config.phi_length, *spec.frame_shape), spec.frame_dtype)
 
     @staticmethod
@@ -111,19 +113,15 @@ class Player:
 
     def play(self, environment: Environment, greedy: bool, with_outputs: bool = False) -> Iterator[Move]:
         runner = EnvRunner(environment, self._config.phi_length)
+        transform_rewards = RewardTransform(self.algorithm.settings, self._learner_state)
         while True:
             states = runner.frame_buffer.get_buffer()
             with torch.no_grad():
                 outputs = self.algorithm.network(states) if with_outputs else None
             action = self.act(states, greedy)
             step = runner.step(action[None])
-            self._rollout.record(
-                0,
-                action[None],
-                self.algorithm.settings.rewards_to_learn(step.rewards),
-                ~step.done * self._config.discount,
-                step.done,
-            )
+            discounts = ~step.done * self._config.discount
+            self._rollout.record(0, action[None], transform_rewards(step.rewards), discounts, step.done)
             yield Move(action, outputs, {name: each[0, 0] for name, each in self._rollout.extras.items()}, step)
             if step.finished:
                 return

@@ -21,6 +21,7 @@ _BUILT_INTO_A_BUFFER = (
         "discount",
         "reward_scale",
         "reward_clip_vals",
+        "compress_rewards",
         "life_loss_ends_return",
         "reward_ends_return",
     ),

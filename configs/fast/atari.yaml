@@ -3,3 +3,5 @@
 env: breakout
 algorithm: a3c
 total_steps: 7_200_000
+
+compress_rewards: true # a game's big prizes then count for more than its small ones
