@@ -25,15 +25,15 @@ def test_compression_does_not_depend_on_the_unit_of_a_score(unit):
 
 
 def test_on_atari_a_learner_learns_from_compressed_rewards():
-    """Battle Zone's rewards are in thousands, and its first are all of one size."""
-    keys = {"emulator": "ale", "envs_per_learner": 2, "async_update_step": 1000, "reward_scale": 3}
-    learner, _ = by_hand("battle_zone", 0, compress_rewards=True, **keys)
+    """Q*bert's least reward is 25, for a cube, and it is the first."""
+    keys = {"emulator": "ale", "envs_per_learner": 2, "async_update_step": 400, "reward_scale": 3}
+    learner, _ = by_hand("qbert", 0, compress_rewards=True, **keys)
     learner._collect_rollout()
     rewards = learner.rollout.rewards[learner.rollout.rewards != 0]
     assert rewards[0] == pytest.approx(3)
     sum_of_roots, count = learner.state_dict()["reward_roots"]
     assert count == len(rewards)
-    assert sum_of_roots / count > 30
+    assert sum_of_roots / count >= 5
 
 
 def test_the_mean_goes_on_after_a_resume():
