@@ -1,12 +1,12 @@
 """Asynchronous advantage actor-critic: Algorithm S3 of Mnih et al. 2016."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 
-from learners.algorithms.base import ActionSpaces, Algorithm, Loss
+from learners.algorithms.base import Algorithm, Loss
 from learners.environment import EnvSpec
 from learners.losses import policy_gradient_loss, value_loss
 from learners.returns import lambda_returns
@@ -56,7 +56,7 @@ class A3C(Algorithm):
         .on("continuous", head_units=64, entropy_weight=0, reward_scale=0.1, gae_lambda=0.9)
         .on("continuous", "vectors", normalise_observations=True)
     )
-    action_spaces: ClassVar[ActionSpaces] = ("discrete", "multi_discrete", "continuous")
+    action_spaces = ("discrete", "multi_discrete", "continuous")
     _advantage_std = USUAL_ADVANTAGE_STD
 
     @classmethod

@@ -21,7 +21,6 @@ from networks.settings import Configurable, Defaults
 from networks.shared import SharedNetwork
 
 LoadWeights = Callable[[str], Mapping[str, Tensor]]  # from a run folder or checkpoint
-ActionSpaces = tuple[Literal["discrete", "multi_discrete", "continuous"], ...]
 
 _SHIPPED_MODULES = ("learners", "networks", "abc", "builtins")
 
@@ -50,7 +49,7 @@ class Algorithm(Configurable, ABC):
         envs_per_learner=16,
     )
     ignores: ClassVar[Collection[str]] = ()  # keys that it inherits and has no use for
-    action_spaces: ClassVar[ActionSpaces] = ("discrete",)
+    action_spaces: ClassVar[tuple[Literal["discrete", "multi_discrete", "continuous"], ...]] = ("discrete",)
     groups: ClassVar[Mapping[str, str]] = {}  # as in {"head.actor": "actor"}: parts that a `Loss` of their own trains
     compiled: ClassVar[bool] = True  # false leaves every layer to torch, as second derivatives need
 
