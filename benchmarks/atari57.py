@@ -25,7 +25,7 @@ from benchmarks.experiments import TUNING_GAMES
 from benchmarks.program import PROGRAM
 from benchmarks.results import read, update
 
-SWEEP = "sweep fast/atari protocol=sticky num_learners=2 seed=1801"
+SWEEP = "sweep fast/atari protocol=sticky num_learners=2 seed=1901"
 ALL_GAMES = "atari57"
 NOT_IN_DOPAMINE = ("defender", "surround")
 CHECKED_GAMES = ("amidar", "kung_fu_master", "montezuma_revenge", "road_runner", "zaxxon")
