@@ -179,6 +179,9 @@ def _restored(
     progress = Progress.from_dict(checkpoint.progress.to_dict())
     if any(getattr(config, key) != getattr(checkpoint.config, key) for key in _FINAL_EPSILON_KEYS):
         progress.learners = {index: state | {"floors": []} for index, state in progress.learners.items()}
+    if roots := progress.learners.get(0, {}).get("reward_roots"):
+        for index in range(config.num_learners):  # a mean of late rewards alone would give a new learner another unit
+            progress.learners.setdefault(index, {"steps": 0, "floors": [], "reward_roots": roots})
     if changed_rules(checkpoint.config, config):
         progress.recent_scores = []
     return config, network, progress
