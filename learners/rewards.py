@@ -16,11 +16,11 @@ class RewardTransform:
         self._sum_of_roots, self._count = (learner_state or {}).get("reward_roots", (0.0, 0))
 
     def __call__(self, rewards: np.ndarray) -> np.ndarray:
-        if self._settings.reward_clip_vals is not None:
+        if self._settings.compress_rewards:
+            rewards = self._compressed(rewards)
+        elif self._settings.reward_clip_vals is not None:
             low, high = self._settings.reward_clip_vals
             rewards = np.minimum(np.maximum(rewards, low), high)  # `clip` costs several times as much
-        elif self._settings.compress_rewards:
-            rewards = self._compressed(rewards)
         return rewards if self._settings.reward_scale == 1 else rewards * self._settings.reward_scale
 
     def state_dict(self) -> dict[str, Any]:

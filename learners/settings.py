@@ -1,6 +1,6 @@
 """The config keys that every algorithm has. The defaults declared here are those of Mnih et al. 2016."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,9 +27,9 @@ class LearnerSettings(ExplorationSettings):
     """The frame stack: how many frames make a state."""
     async_update_step: Annotated[Count, at_most(1_000_000)] = 5
     """The rollout's length: steps that each environment takes between updates."""
-    compress_rewards: Annotated[bool, Unless("reward_clip_vals")] = False
-    """Learn from rewards' signed square roots, in units of their mean size so far, in place of the default clipping."""
-    reward_clip_vals: tuple[Real, Real] | None = (-1, 1)
+    compress_rewards: bool = False
+    """Learn from rewards' signed square roots, in units of their mean size so far, in place of clipping them."""
+    reward_clip_vals: Annotated[tuple[Real, Real] | None, Unless("compress_rewards")] = (-1, 1)
     """Learn from rewards clipped to `[low, high]`, or `null` not to clip. Scores are never clipped."""
     reward_scale: Positive = 1
     """Learn from rewards times this, after any clipping or compression."""
@@ -59,9 +59,6 @@ class LearnerSettings(ExplorationSettings):
         if self.reward_clip_vals and self.reward_clip_vals[0] >= self.reward_clip_vals[1]:
             raise ValueError("reward_clip_vals: should be [low, high], with low below high")
         return self
-
-    def implied_defaults(self) -> dict[str, Any]:
-        return super().implied_defaults() | ({"reward_clip_vals": None} if self.compress_rewards else {})
 
     def learning_rate_at(self, step: int) -> float:
         left = max(0, 1 - step / self.total_steps) if self.anneal_learning_rate else 1

@@ -9,7 +9,7 @@ from learners.settings import LearnerSettings
 
 
 def compressor(state=None, **keys):
-    return RewardTransform(LearnerSettings(compress_rewards=True, reward_clip_vals=None, **keys), state)
+    return RewardTransform(LearnerSettings(compress_rewards=True, **keys), state)
 
 
 def test_compressed_rewards_are_signed_roots_over_their_mean_so_far():
@@ -45,21 +45,36 @@ def test_the_mean_goes_on_after_a_resume():
     assert compressor(state)(np.array([100], np.float32)).item() > 9.8
 
 
-@pytest.mark.parametrize("name", ["breakout", "breakout_q", "dqn/fast"])
-def test_compression_takes_the_place_of_the_default_clipping(name):
-    config = async_rl.load_config(name, compress_rewards=True)
-    assert (config.compress_rewards, config.reward_clip_vals) == (True, None)
+def test_clipping_is_not_dropped_in_silence():
+    with pytest.warns(UnusedKeyWarning, match="reward_clip_vals: has no effect beside compress_rewards"):
+        async_rl.load_config("breakout", compress_rewards=True, reward_clip_vals=[-5, 5])
 
 
-def test_clipping_that_is_asked_for_wins_with_a_warning():
-    with pytest.warns(UnusedKeyWarning, match="compress_rewards: has no effect beside reward_clip_vals"):
-        config = async_rl.load_config("fast/atari", reward_clip_vals=[-5, 5])
-    assert (config.compress_rewards, config.reward_clip_vals) == (False, (-5, 5))
+@pytest.mark.parametrize("clip", [(-5, 5), (-1, 1), None])
+def test_an_override_of_the_clipping_turns_off_a_recipes_compression(clip):
+    config = async_rl.load_config("fast/atari", reward_clip_vals=clip)
+    assert (config.compress_rewards, config.reward_clip_vals) == (False, clip)
 
 
-def test_a_run_that_clipped_is_told_how_to_go_on_with_compression():
-    train("CartPole-v1", reward_clip_vals=[-1, 1], num_learners=1, total_steps=200)
-    with pytest.warns(UnusedKeyWarning, match="compress_rewards: has no effect beside reward_clip_vals"):
-        async_rl.resume("run", total_steps=400, compress_rewards=True, quiet=True)
-    async_rl.resume("run", total_steps=600, compress_rewards=True, reward_clip_vals=None, quiet=True)
-    assert checkpoint()["progress"]["learners"][0]["reward_roots"][1] > 0
+def test_a_whole_config_clips_again_once_compression_is_off():
+    config = async_rl.load_config(async_rl.load_config("fast/atari"), compress_rewards=False)
+    assert (config.compress_rewards, config.reward_clip_vals) == (False, (-1, 1))
+
+
+def test_a_resume_can_change_from_one_to_the_other():
+    train("CartPole-v1", compress_rewards=True, num_learners=1, total_steps=200)
+    async_rl.resume("run", total_steps=400, reward_clip_vals=[-1, 1], quiet=True)
+    assert not checkpoint()["config"]["compress_rewards"]
+    async_rl.resume("run", total_steps=600, compress_rewards=True, quiet=True)
+    assert checkpoint()["config"]["compress_rewards"]
+    async_rl.resume("run", total_steps=800, compress_rewards=False, quiet=True)
+    config = checkpoint()["config"]
+    assert (config["compress_rewards"], tuple(config["reward_clip_vals"])) == (False, (-1, 1))
+
+
+def test_a_learner_that_joins_on_a_resume_starts_from_the_first_ones_mean():
+    train("CartPole-v1", compress_rewards=True, num_learners=1, total_steps=200)
+    before = checkpoint()["progress"]["learners"][0]["steps"]
+    async_rl.resume("run", total_steps=before + 400, num_learners=2, backend="thread", quiet=True)
+    joined = checkpoint()["progress"]["learners"][1]
+    assert joined["reward_roots"][1] == before + joined["steps"]

@@ -62,6 +62,8 @@ def given_values(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str
         folders.insert(0, path.parent)
     else:
         given = dict(source or {})
+    if "reward_clip_vals" in overrides:
+        given["compress_rewards"] = False  # or a recipe's compression would undo the override
     given = {key: str(value) if isinstance(value, Path) else value for key, value in {**given, **overrides}.items()}
     for key in given.keys() & {*_NAME_KEYS, "wrappers"}:
         given[key] = _named(key, given[key], [Path.cwd()] if key in overrides else folders)
