@@ -4,6 +4,7 @@ Play reaches few states, so ale-py is given a stub ROM under the game's name, by
 leaves RAM alone unless a control is touched, so both sides can be asked to judge any RAM at all.
 """
 
+import dis
 import random
 import tempfile
 from pathlib import Path
@@ -150,7 +151,7 @@ class WatchedRam:
 def telling_bytes(judge):
     """The numbers in a judge's source, in binary and in decimal."""
     numbers = {0, 1, 0xFF}
-    for constant in judge.__code__.co_consts:
+    for constant in (each.argval for each in dis.Bytecode(judge) if each.opname in ("LOAD_CONST", "LOAD_SMALL_INT")):
         numbers.update(each for each in (constant if type(constant) is tuple else [constant]) if type(each) is int)
     numbers |= {int(str(number), 16) for number in numbers if 0 < number < 100}
     return sorted({number % 256 for number in numbers})
