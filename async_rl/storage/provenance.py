@@ -12,12 +12,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from async_rl import __version__, plugins
 from async_rl.config.schema import Config
 from async_rl.machine import cpu_name
 from async_rl.storage.atomic import write_atomically
 
-_LIBRARIES = ("ale-py", "gymnasium", "llvmlite", "numba", "numpy", "opencv-python-headless", "pydantic", "torch")
+_LIBRARIES = ("ale-py", "gymnasium", "llvmlite", "numba", "numpy", "opencv-python-headless", "pydantic")
 _ROOT = Path(__file__).parents[2]
 
 
@@ -36,7 +38,8 @@ def record_provenance(path: Path, config: Config, step: int, changed_keys: list[
         **_commit(),
         "command": sys.orig_argv,
         "python": platform.python_version(),
-        "libraries": {name: _version(name) for name in _LIBRARIES},
+        # PyPI's metadata for torch leaves out the build, such as +cu130.
+        "libraries": {name: _version(name) for name in _LIBRARIES} | {"torch": torch.__version__},
         "cpu": cpu_name(),
         "platform": platform.platform(),
         "plugins": hashes,
