@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 CONFIG ?= configs/breakout.yaml
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu

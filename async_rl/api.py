@@ -15,7 +15,7 @@ Callback = Callable[[dict[str, Any]], object] | None
 
 
 def train(
-    config: "ConfigSource" = None,
+    config: "ConfigSource" = None,  # noqa: UP037, as `inspect.signature` would evaluate the bare name
     /,
     *,
     on_game: Callback = None,
@@ -33,7 +33,7 @@ def train(
         from async_rl.config.resolve import load_config
         from async_rl.training.runs import start_or_resume_run, start_run
 
-        def run(launch: "Launch") -> dict[str, Any]:
+        def run(launch: Launch) -> dict[str, Any]:
             if resume:
                 return start_or_resume_run(config, overrides, launch)
             return start_run(load_config(config, **overrides), launch)
@@ -52,7 +52,7 @@ def resume(
 
 
 def _launch(
-    run: Callable[["Launch"], dict[str, Any]], on_game: Callback, on_metrics: Callback, quiet: bool
+    run: Callable[[Launch], dict[str, Any]], on_game: Callback, on_metrics: Callback, quiet: bool
 ) -> dict[str, Any]:
     from async_rl.training.launcher import Launch
 

@@ -239,7 +239,7 @@ def keys(
     print(*listing.keys(algorithm, env), sep="\n")
 
 
-def _begin_launch(needs_processes: bool = True) -> "Launch":
+def _begin_launch(needs_processes: bool = True) -> Launch:
     started = time.monotonic()
     interrupts = Interrupts().__enter__()  # for good: a second Ctrl-C must not spoil the exit
     if needs_processes:

@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
 from time import perf_counter
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def _mean(values: Any) -> float:
@@ -65,7 +63,7 @@ class Meter:
         return seconds, means
 
 
-def timed(stage: str) -> Callable[[Method], Method]:
+def timed[Method: Callable[..., Any]](stage: str) -> Callable[[Method], Method]:
     """Charges a method's time, less that of any timed method within it, to a stage on `self.meter`."""
 
     def decorate(method: Method) -> Method:

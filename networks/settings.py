@@ -118,7 +118,7 @@ class Defaults:
     def __init__(self, **values: Any) -> None:
         self._layers: list[tuple[Kind, dict[str, Any]]] = [(frozenset(), values)]
 
-    def on(self, *kind: str, **values: Any) -> "Defaults":
+    def on(self, *kind: str, **values: Any) -> Defaults:
         """With more values, for runs that all these words describe. Later ones win."""
         if unknown := set(kind) - {*KINDS, WITH_SOAP, SMALL_UPDATES}:
             raise ValueError(f"{unknown.pop()} is no kind of environment; those are {', '.join(KINDS)}")
@@ -126,7 +126,7 @@ class Defaults:
         more._layers = [*self._layers, (frozenset(kind), values)]
         return more
 
-    def __or__(self, other: "Defaults") -> "Defaults":
+    def __or__(self, other: Defaults) -> Defaults:
         both = Defaults()
         both._layers = self._layers + other._layers
         return both

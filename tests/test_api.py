@@ -1,3 +1,4 @@
+import inspect
 import os
 import re
 import signal
@@ -87,3 +88,9 @@ def test_every_export_is_in_the_manual():
     manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("api.md", "extending.md"))
     assert [name for name in async_rl.__all__ if not re.search(rf"`(async_rl\.)?{name}\b", manual)] == []
     assert all(getattr(async_rl, name) for name in async_rl.__all__)
+
+
+def test_exported_functions_show_their_signatures():
+    exported = (getattr(async_rl, name) for name in async_rl.__all__)
+    signatures = {each.__name__: inspect.signature(each) for each in exported if inspect.isfunction(each)}
+    assert "on_game" in signatures["train"].parameters

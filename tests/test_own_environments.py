@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import gymnasium
 import numpy as np
@@ -20,9 +21,23 @@ from async_rl.config.files import read_overrides
 from async_rl.config.other_libraries import TRANSLATIONS
 from async_rl.visualization.curves import Run, grouped
 
+if TYPE_CHECKING:
+    from numbers import Integral
+
 
 def test_doors_are_learned():
     assert train(users("Doors"), target_score=1, total_steps=20_000)["score"] == 1
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    class Typed(Doors):
+        def __init__(self, size: Integral = 2):
+            super().__init__()
+
+        def reset(self, *, seed: Integral | None = None, options=None):
+            return super().reset(seed=seed, options=options)
+
+    assert train(Typed, env_kwargs={"max_episode_steps": 5}, total_steps=1)["status"] == "finished"
 
 
 @pytest.mark.parametrize("name", ["ResetWithoutInfo", "OldGym"])

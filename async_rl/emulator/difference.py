@@ -22,7 +22,7 @@ class Difference:
     actions: list[int]  # the last of which showed the difference
 
     @staticmethod
-    def of(batch: Batch, episode: Episode) -> "Difference":
+    def of(batch: Batch, episode: Episode) -> Difference:
         actions = episode.journal["action"][1:].tolist()
         return Difference(batch.setup, batch.ale_state(episode.start), episode.noops, actions)
 
@@ -34,7 +34,7 @@ class Difference:
         return file.getvalue()
 
     @staticmethod
-    def load(path: Path) -> "Difference":
+    def load(path: Path) -> Difference:
         with np.load(path, allow_pickle=False) as file:
             setup = Setup(**json.loads(str(file["setup"])))
             return Difference(setup, file["state"].tobytes(), int(file["noops"]), file["actions"].tolist())

@@ -3,6 +3,7 @@
 import inspect
 import re
 import warnings
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import closing
 from types import SimpleNamespace
@@ -72,7 +73,7 @@ def _check_making(recipe: Recipe, env: Env, warn: Callable[[str], None]) -> None
 
 
 def _reset(env: Env) -> tuple[Any, dict[str, Any]]:
-    parameters = inspect.signature(env.unwrapped.reset).parameters.values()
+    parameters = inspect.signature(env.unwrapped.reset, annotation_format=Format.FORWARDREF).parameters.values()
     if not any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters):
         raise BadInput(f"its reset takes no seed, {_OLD_API}")
     result: Any = env.reset(seed=0)

@@ -83,7 +83,7 @@ class Observations:
         leaf = max(self._leaves, key=lambda leaf: (leaf.part.kind == "image", leaf.part.kind == "grid"))
         start = sum(each.part.size for each in self._leaves[: self._leaves.index(leaf)])
         values = frame.ravel()[start : start + leaf.part.size].reshape(leaf.part.shape).astype(np.float32)
-        planes = np.atleast_2d(np.moveaxis(values, -1, -3) if leaf.part.channels_last else values)
+        planes: np.ndarray = np.atleast_2d(np.moveaxis(values, -1, -3) if leaf.part.channels_last else values)
         planes = planes.reshape(-1, *planes.shape[-2:])
         if leaf.part.kind != "image":
             planes = 255 * (planes - planes.min()) / (np.ptp(planes) or 1)
@@ -125,7 +125,7 @@ class Observations:
             return observation
         try:
             value = reduce(getitem, leaf.path, observation)
-        except (KeyError, IndexError, TypeError):
+        except KeyError, IndexError, TypeError:
             raise BadInput(f"{_subject(leaf.path)} is declared, but missing from {_described(observation)}") from None
         space = leaf.space
         if isinstance(space, spaces.Box):
@@ -181,7 +181,7 @@ def _leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, s
 def _is_flattenable(space: spaces.Space[Any]) -> bool:
     try:
         return bool(space.is_np_flattenable and spaces.flatdim(space))
-    except (NotImplementedError, ValueError):
+    except NotImplementedError, ValueError:
         return False
 
 

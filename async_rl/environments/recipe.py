@@ -3,6 +3,7 @@
 import inspect
 import re
 import warnings
+from annotationlib import Format
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
@@ -86,7 +87,9 @@ class Recipe:
 
 
 def _takes(creator: Any, argument: str) -> bool:
-    return argument in inspect.signature(load_env_creator(creator) if isinstance(creator, str) else creator).parameters
+    function = load_env_creator(creator) if isinstance(creator, str) else creator
+    # An annotation may name what only a type checker imports.
+    return argument in inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
 
 
 def _with_tuples(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from async_rl.storage.checkpoint import Checkpoint
 from learners.frame_buffer import FrameBuffer
 
 
-def load(run: str | Path, /, **overrides: Any) -> "Agent":
+def load(run: str | Path, /, **overrides: Any) -> Agent:
     """The agent in a checkpoint file, or a run folder's best. Overrides are config keys, such as `sticky_actions`."""
     return Agent(load_for_play(run, overrides))
 

@@ -64,7 +64,7 @@ def _random_inputs(module: Network, spec: EnvSpec, phi_length: int, batch: int) 
     return (states, torch.zeros(batch, module.state_size)) if module.state_size else (states,)
 
 
-def _as_onnx(plain: "_PlainTensors", inputs: tuple[Tensor, ...], trial: tuple[Tensor, ...]) -> bytes:
+def _as_onnx(plain: _PlainTensors, inputs: tuple[Tensor, ...], trial: tuple[Tensor, ...]) -> bytes:
     try:
         import onnxruntime
         import onnxscript  # noqa: F401

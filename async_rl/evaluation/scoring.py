@@ -114,7 +114,7 @@ class Background:
     def results(self) -> list[Result]:
         try:
             answer: list[Result] | Exception = self._child.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise RunFailed(f"an evaluation's process {self._child.end()}") from None
         if isinstance(answer, Exception):
             raise answer

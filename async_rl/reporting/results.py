@@ -27,7 +27,7 @@ class Result:
     left_out: str = ""  # the reason
 
     @staticmethod
-    def of_training(run: Run) -> "Result":
+    def of_training(run: Run) -> Result:
         summary, episodes = run.folder.read_summary(), run.episodes
         steps, seconds = (float(column.max(initial=0)) for column in (episodes.steps, episodes.seconds))
         status = summary.get("status", "running or killed")

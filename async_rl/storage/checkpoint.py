@@ -65,7 +65,7 @@ class Checkpoint:
         write_atomically(path, buffer.getvalue())
 
     @staticmethod
-    def load(path: Path) -> "Checkpoint":
+    def load(path: Path) -> Checkpoint:
         contents = _read(path)
         if not isinstance(contents, dict) or contents.get("format") != FORMAT:
             raise BadInput(f"{path} is not an async-rl checkpoint")

@@ -26,7 +26,7 @@ class Progress:
         return {"games" if name == "episodes" else name: value for name, value in asdict(self).items()}
 
     @staticmethod
-    def from_dict(stored: dict[str, Any]) -> "Progress":
+    def from_dict(stored: dict[str, Any]) -> Progress:
         return Progress(**{"episodes" if name == "games" else name: value for name, value in stored.items()})
 
     @property

@@ -32,12 +32,12 @@ class RunFolder:
         self.provenance, self.config_name = self.path / "provenance.jsonl", self.path / "config_name.txt"
 
     @staticmethod
-    def around(checkpoint: Path) -> "RunFolder":
+    def around(checkpoint: Path) -> RunFolder:
         """The folder that a checkpoint would belong to, also where `checkpoints/` is a link to another disk."""
         return RunFolder(checkpoint.absolute().parent.parent.resolve())
 
     @staticmethod
-    def for_new_run(config: Config) -> "RunFolder":
+    def for_new_run(config: Config) -> RunFolder:
         if config.run_dir is not None:
             return RunFolder(config.run_dir)
         env, algorithm = (re.sub(r"\W+", "_", name.rpartition(":")[2]) for name in (config.env, config.algorithm))
@@ -54,7 +54,7 @@ class RunFolder:
         return RunFolder(path)
 
     @contextmanager
-    def claimed(self) -> Iterator["RunFolder"]:
+    def claimed(self) -> Iterator[RunFolder]:
         """This folder, locked, by a path that follows it if it is moved."""
         with locked(self.path) as pinned:
             yield RunFolder(pinned)

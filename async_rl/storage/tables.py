@@ -21,7 +21,7 @@ def as_cell(value: Any) -> Any:
 
 
 @contextmanager
-def reading(path: Path, needed: Sequence[str]) -> Iterator["csv.DictReader[str]"]:
+def reading(path: Path, needed: Sequence[str]) -> Iterator[csv.DictReader[str]]:
     """Its rows by column name. Whatever cannot be read in them is blamed on the file."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -44,7 +44,7 @@ def reading(path: Path, needed: Sequence[str]) -> Iterator["csv.DictReader[str]"
         raise BadInput(f"{path} is not a CSV file: {error}") from error
 
 
-def padded(path: Path, rows: "csv.DictReader[str]") -> Iterator[tuple[list[str], bool]]:
+def padded(path: Path, rows: csv.DictReader[str]) -> Iterator[tuple[list[str], bool]]:
     """Each row's cells, with the empty ones that a spreadsheet drops from its end, and whether a kill tore the row."""
     width, lines, last = len(rows.fieldnames or ()), 0, b""
     with path.open("rb") as file:

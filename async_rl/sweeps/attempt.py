@@ -35,7 +35,7 @@ class LocalAttempt:
             return None
         try:
             return Ending(self._child.connection.recv())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             fate = self._child.end()
             return Ending() if stop else Ending(f"its process {fate}", worth_retrying=True)
 

@@ -24,7 +24,7 @@ class Result(NamedTuple):
     summary: dict[str, Any]
 
     @staticmethod
-    def of(trial: Trial, errors: Mapping[str, str]) -> "Result":
+    def of(trial: Trial, errors: Mapping[str, str]) -> Result:
         summary = trial.folder.read_summary()
         if not trial.folder.is_finished:
             summary |= {

@@ -86,7 +86,7 @@ class WorkerPool:
         worker = self._workers[index]
         try:
             message = worker.host.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._replace(index, self._workers.pop(index).host.end())
             return
         if isinstance(message, Failure):

@@ -69,13 +69,7 @@ def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]], columns: i
     """Below the panels. The figure grows to make room for it."""
     width = int(11 * figure.get_figwidth() / columns)
     labels = [textwrap.fill(label, width, break_on_hyphens=False) for _, label in entries]
-    # The labels are set afterwards, since matplotlib before 3.10 hides those that start with an underscore.
-    blanks = ["-"] * len(labels)
-    legend = figure.legend(
-        [line for line, _ in entries], blanks, loc="outside lower center", frameon=False, ncols=columns
-    )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)
+    figure.legend([line for line, _ in entries], labels, loc="outside lower center", frameon=False, ncols=columns)
     lines = sum(label.count("\n") + 1 for label in labels)
     figure.set_figheight(figure.get_figheight() + 0.21 * math.ceil(lines / columns))
 

@@ -1,5 +1,7 @@
 """A virtual environment for each peer, since their requirements conflict with ours and with each other's."""
 
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +9,8 @@ from pathlib import Path
 from benchmarks.program import ROOT
 
 PEERS = Path(__file__).resolve().parent
+# Sample Factory needs NumPy 1, and rliable and Box2D other old builds, which our own Python cannot install.
+PYTHON = os.environ.get("PEER_PYTHON", "python3.11")
 
 
 def peer_python(peer: str) -> Path:
@@ -18,8 +22,10 @@ def peer_python(peer: str) -> Path:
     if installed.exists() and installed.read_text() == requirements.read_text():
         return python
 
+    if not shutil.which(PYTHON):
+        raise SystemExit(f"The peers need Python 3.11, and {PYTHON} was not found; set PEER_PYTHON to its path")
     print(f"installing {requirements.name} into {folder.name}", file=sys.stderr)
-    subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+    subprocess.run([PYTHON, "-m", "venv", "--clear", folder], check=True)
     # Compiling all of torch would take longer than the benchmark does.
     install = [str(python), "-m", "pip", "install", "--no-compile", "--requirement", str(requirements)]
     subprocess.run(install, capture_output=True, text=True, check=True)

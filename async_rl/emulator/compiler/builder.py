@@ -30,7 +30,7 @@ class Place:
     offset: int = 0
     field: Field | None = None
 
-    def member(self, name: str) -> "Place":
+    def member(self, name: str) -> Place:
         offset = self.offset + getattr(self.kind, name).offset
         return Place(dict(self.kind._fields_)[name], self.base, offset, (self.kind, name))
 

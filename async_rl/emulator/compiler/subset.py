@@ -12,15 +12,12 @@ numba is not used because it cannot fold a ROM into its code, and took 33 s to c
 
 import ctypes
 from collections.abc import Callable
-from typing import Annotated, Any, Protocol, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Protocol, get_args, get_origin, get_type_hints
 
-Item = TypeVar("Item")
-Function = TypeVar("Function", bound=Callable[..., Any])
 Struct = ctypes.Structure
-AnyStruct = TypeVar("AnyStruct", bound=type[Struct])
 
 
-class Array(Protocol[Item]):
+class Array[Item](Protocol):
     """As a field, it has its length beside it: `Annotated[Array[int], 16]`."""
 
     def __getitem__(self, index: int, /) -> Item: ...
@@ -43,19 +40,19 @@ def c_type(annotation: Any) -> Any:
     return detail or {int: ctypes.c_int64, bool: ctypes.c_bool}.get(kind, kind)
 
 
-def struct(cls: AnyStruct) -> AnyStruct:
+def struct[AnyStruct: type[Struct]](cls: AnyStruct) -> AnyStruct:
     """Lays out a class's annotated fields in memory, where Python and machine code both reach them."""
     cls._fields_ = [(name, c_type(each)) for name, each in get_type_hints(cls, include_extras=True).items()]
     return cls
 
 
-def out_of_line(function: Function) -> Function:
+def out_of_line[Function: Callable[..., Any]](function: Function) -> Function:
     """Called, not inlined. It is compiled once for each value of its arguments that are members of an enum."""
     function.__dict__["inline_if_known"] = None
     return function
 
 
-def inline_if_known(parameter: str) -> Callable[[Function], Function]:
+def inline_if_known[Function: Callable[..., Any]](parameter: str) -> Callable[[Function], Function]:
     """Inlined where this argument is known while compiling, and called elsewhere."""
 
     def mark(function: Function) -> Function:
@@ -65,7 +62,7 @@ def inline_if_known(parameter: str) -> Callable[[Function], Function]:
     return mark
 
 
-def intrinsic(body: str) -> Callable[[Function], Function]:
+def intrinsic[Function: Callable[..., Any]](body: str) -> Callable[[Function], Function]:
     """Compiled from this LLVM IR, in which `%name` is a parameter. The Python says what it does."""
 
     def mark(function: Function) -> Function:

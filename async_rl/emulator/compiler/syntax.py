@@ -259,7 +259,7 @@ class Inlining:
         return self._variables.pop(_RESULT)
 
     def _compare_all(self, comparisons: list[ast.cmpop], operands: tuple[Any, ...]) -> Integer:
-        result, *others = map(self._compare, comparisons, operands, operands[1:])
+        result, *others = map(self._compare, comparisons, operands[:-1], operands[1:], strict=True)
         for other in others:
             result = self._builder.arithmetic("and", result, other)
         return result

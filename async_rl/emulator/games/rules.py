@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Concatenate, ParamSpec, Protocol
+from typing import Concatenate, Protocol
 
 from ale_py import Action
 
@@ -78,10 +78,9 @@ class Game:
     height: int | None = None  # of the screen, where it is not the usual 210 lines, or 250 for PAL
 
 
-Fields = ParamSpec("Fields")
-
-
-def _as_decorator(make: Callable[Concatenate[Judge, Fields], Game]) -> Callable[Fields, Callable[[Judge], Game]]:
+def _as_decorator[**Fields](
+    make: Callable[Concatenate[Judge, Fields], Game],
+) -> Callable[Fields, Callable[[Judge], Game]]:
     return lambda *args, **fields: lambda judge: make(judge, *args, **fields)
 
 
