@@ -5,7 +5,6 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,6 +13,7 @@ from networks import normaliser
 from networks.layout import lay_out
 from networks.network import FROZEN, MAIN, Network
 from networks.optimizers.base import Optimizer, norm
+from networks.pickling import pickled
 from networks.shared_memory import SharedArray, SharedCounter
 
 
@@ -34,7 +34,7 @@ class SharedNetwork:
     ) -> None:
         # As bytes, or multiprocessing would move the module's tensors to named shared memory. And not in the message
         # that starts a process, since a long one waits for that process's imports, so spawned ones would take turns.
-        blueprint = np.frombuffer(cloudpickle.dumps(module), np.uint8)
+        blueprint = np.frombuffer(pickled(module), np.uint8)
         self._blueprint = SharedArray(len(blueprint), np.uint8)
         self._blueprint.array[:] = blueprint
         self.is_trainable, self.built_with = optimizer is not None, dict(built_with or {})

@@ -31,6 +31,8 @@ def test_doors_are_learned():
 
 def test_annotations_may_name_what_only_a_type_checker_imports():
     class Typed(Doors):
+        size: Integral
+
         def __init__(self, size: Integral = 2):
             super().__init__()
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-import cloudpickle
 import joblib
 
 from async_rl import plugins
@@ -24,6 +23,7 @@ from async_rl.processes import Child
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.recordings import save_episode
 from networks.local import use_one_core
+from networks.pickling import pickled
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "training": {},
@@ -106,7 +106,7 @@ class Background:
     def __init__(self, checkpoint: Checkpoint, numbers: Sequence[int], greedy: bool, record: Path | None) -> None:
         names = checkpoint.config.plugin_names()
         play = partial(_play, checkpoint, Player.environment_factory(checkpoint), numbers, greedy, record)
-        self._child = Child(_work, names, cloudpickle.dumps((plugins.objects_among(names), play)))
+        self._child = Child(_work, names, pickled((plugins.objects_among(names), play)))
 
     def is_done(self, timeout: float = 0) -> bool:
         return self._child.connection.poll(timeout)

@@ -6,8 +6,6 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-import cloudpickle
-
 from async_rl import plugins
 from async_rl.config.schema import Config
 from async_rl.emulator.difference import Difference
@@ -23,6 +21,7 @@ from async_rl.training.replay_file import ReplayFile
 from learners.algorithms.off_policy import OffPolicyAlgorithm
 from learners.learner import Learner
 from networks.local import use_one_core
+from networks.pickling import pickled
 from networks.shared import SharedNetwork
 
 
@@ -38,8 +37,7 @@ class Job:
         """`parts` are those of a job on another machine. With a `folder`, replay buffers are kept there."""
         self._folder = folder
         self.config, self.network, self.run_state = config, network, run_state
-        # With cloudpickle, what a script or notebook defines reaches processes that never run that script.
-        self.parts = parts or cloudpickle.dumps((EnvironmentFactory(config), config.learner_keywords()))
+        self.parts = parts or pickled((EnvironmentFactory(config), config.learner_keywords()))
 
     def run(self, index: int, state: dict[str, Any] | None, launcher: Connection) -> None:
         try:

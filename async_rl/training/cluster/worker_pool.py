@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-import cloudpickle
-
 from async_rl.errors import RunFailed
 from async_rl.ray_cluster import Node, connect, import_ray, on_node
 from async_rl.training.cluster.node import NodeSpec, run_node
@@ -17,6 +15,7 @@ from async_rl.training.cluster.wire import ParameterActor
 from async_rl.training.job import Job
 from async_rl.training.messages import Event, Report
 from learners.environment import EnvSpec
+from networks.pickling import pickled
 
 _TICK_SECONDS = 0.25
 _SECONDS_TO_START = 60
@@ -112,7 +111,7 @@ class RayWorkerPool:
         ray, job = self._ray, self._job
         here = on_node(ray.get_runtime_context().get_node_id())
         actor = ray.remote(ParameterActor).options(num_cpus=0, scheduling_strategy=here)
-        network = cloudpickle.dumps((job.network.new_module(), job.network.state_dict()))
+        network = pickled((job.network.new_module(), job.network.state_dict()))
         names, steps = [node.id for node in self._shares], job.run_state.counter.total()
         spec = NodeSpec(job.config, self._spec, network, job.parts, steps, len(names), self._states)
         self._ready_by = time.monotonic() + _SECONDS_TO_START
