@@ -1,6 +1,7 @@
 import errno
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -167,6 +168,23 @@ def test_a_full_disk_fails_the_run_and_the_last_checkpoint_still_loads(monkeypat
     with monkeypatch.context() as patch, pytest.raises(RunFailed, match="No space left"):
         train(toy("Matching"), checkpoint_every_seconds=0.01, on_game=lambda _: patch.setattr(os, "fsync", full))
     assert async_rl.resume("run", total_steps=2000, quiet=True)["status"] == "finished"
+
+
+@pytest.mark.parametrize("name", ["episodes.csv", "best.pt", "provenance.jsonl"])
+def test_a_disk_error_on_resume_is_not_taken_for_a_missing_file(monkeypatch, matching_run, name):
+    file = next(Path(shutil.copytree(matching_run, "run")).rglob(name))
+    before, stat = file.read_bytes(), os.stat
+
+    def failing(path, **options):
+        if str(path).endswith(name):
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return stat(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "stat", failing)
+        with pytest.raises((OSError, BadInput, RunFailed), match="Stale file handle"):
+            async_rl.resume("run", total_steps=summary()["steps"] + 100, quiet=True)
+    assert file.read_bytes() == before
 
 
 def test_learners_start_under_spawn(monkeypatch):

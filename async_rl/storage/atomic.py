@@ -1,4 +1,4 @@
-"""Writing a file so that no crash can leave half of it."""
+"""Replacing a file so that no crash can leave half of it, and no disk error can pass for its absence."""
 
 import os
 from collections.abc import Iterator
@@ -24,3 +24,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def is_stored(path: Path) -> bool:
+    """`Path.exists` says no after any error, such as a moment's trouble with NFS, and we would write over the file."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True

@@ -17,7 +17,7 @@ import torch
 from async_rl import __version__, plugins
 from async_rl.config.schema import Config
 from async_rl.machine import cpu_name
-from async_rl.storage.atomic import write_atomically
+from async_rl.storage.atomic import is_stored, write_atomically
 
 _LIBRARIES = ("ale-py", "gymnasium", "llvmlite", "numba", "numpy", "opencv-python-headless", "pydantic")
 _ROOT = Path(__file__).parents[2]
@@ -44,7 +44,7 @@ def record_provenance(path: Path, config: Config, step: int, changed_keys: list[
         "platform": platform.platform(),
         "plugins": hashes,
     }
-    lines = path.read_bytes().splitlines() if path.exists() else []
+    lines = path.read_bytes().splitlines() if is_stored(path) else []
     write_atomically(path, b"\n".join([*lines, json.dumps(entry).encode(), b""]))
     with suppress(IndexError, KeyError, TypeError, ValueError):
         earlier = json.loads(lines[-1])["plugins"]
@@ -62,7 +62,7 @@ def is_from_another_version(path: Path) -> bool:
 
 def keys_changed_on_resume(path: Path) -> list[str]:
     keys: set[str] = set()
-    for line in path.read_bytes().splitlines() if path.exists() else ():
+    for line in path.read_bytes().splitlines() if is_stored(path) else ():
         with suppress(KeyError, TypeError, ValueError):
             keys.update(json.loads(line)["changed_keys"])
     return sorted(keys)

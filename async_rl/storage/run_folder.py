@@ -15,7 +15,7 @@ from async_rl.config import yaml_text
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
-from async_rl.storage.atomic import write_atomically
+from async_rl.storage.atomic import is_stored, write_atomically
 from async_rl.storage.locks import locked
 
 _AGENTS = Path(__file__).parents[1] / "agents"
@@ -66,7 +66,7 @@ class RunFolder:
 
     @property
     def is_used(self) -> bool:
-        return any(file.exists() for file in (self.config, self.summary, self.episodes, self.latest, self.best))
+        return any(is_stored(file) for file in (self.config, self.summary, self.episodes, self.latest, self.best))
 
     def refuse_if_used(self) -> None:
         if self.is_used:
@@ -82,11 +82,11 @@ class RunFolder:
         return self.path / f"replay/learner_{learner}.npz"
 
     def count_replays(self) -> int:
-        return next(learner for learner in count() if not self.replay(learner).exists())
+        return next(learner for learner in count() if not is_stored(self.replay(learner)))
 
     @staticmethod
     def unused_name(path: Path) -> Path:
-        return next(each for each in (path.with_stem(f"{path.stem}_{n}") for n in count(1)) if not each.exists())
+        return next(each for each in (path.with_stem(f"{path.stem}_{n}") for n in count(1)) if not is_stored(each))
 
     def other_checkpoints(self) -> str:
         """The end of a message about latest.pt."""
@@ -106,7 +106,7 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any]:
         """Empty while the run goes, and after a kill."""
         try:
-            return dict(json.loads(self.summary.read_bytes())) if self.summary.exists() else {}
+            return dict(json.loads(self.summary.read_bytes())) if is_stored(self.summary) else {}
         except (ValueError, TypeError) as error:
             raise BadInput(f"{self.summary} is not as a run writes it: {error}") from error
 
@@ -123,7 +123,7 @@ class RunFolder:
 
     def adopt(self) -> None:
         """Names this folder in files that were written in another."""
-        if self.config.exists():
+        if is_stored(self.config):
             texts = self.config.read_text(encoding="utf-8").split(_UNUSED_KEYS_FOLLOW)
             used, *unused = (yaml.load(text, yaml_text.Loader) for text in texts)
             self._write_config(used | {"run_dir": str(self.location)}, *unused)

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from async_rl.storage.atomic import replacing
+from async_rl.storage.atomic import is_stored, replacing
 from async_rl.storage.tables import as_cell, padded, reading
 
 EPISODE_COLUMNS = ("step", "seconds", "learner", "score", "length", "epsilon", "floor")
@@ -47,7 +47,7 @@ class StepLog:
 
     def _rewind(self, columns: Sequence[str], step: int) -> list[str]:
         """Copies the log up to a checkpoint. Later rows, and a torn one, go to a file beside it."""
-        if not self._path.exists() or not self._path.stat().st_size:
+        if not is_stored(self._path) or not self._path.stat().st_size:
             self._copy.write(_line(columns))
             return list(columns)
         abandoned = []
@@ -62,7 +62,7 @@ class StepLog:
                     abandoned.append(_line(cells))
         if abandoned:
             aside = self._path.with_stem(f"{self._path.stem}_abandoned")
-            earlier = aside.read_bytes() if aside.exists() else b""
+            earlier = aside.read_bytes() if is_stored(aside) else b""
             with replacing(aside) as file:
                 file.writelines([earlier, b"" if earlier.startswith(_line(theirs)) else _line(theirs), *abandoned])
         return theirs + added
@@ -80,7 +80,7 @@ class StepLog:
         self._copy.seek(0)
         if found and self._path.read_bytes() != self._copy.read(found[1]):
             names = (self._path.with_stem(f"{self._path.stem}_edited_{number}") for number in count(1))
-            kept = self._path.rename(next(name for name in names if not name.exists()))
+            kept = self._path.rename(next(name for name in names if not is_stored(name)))
             self._warn(f"{self._path.name} was edited during the run; it is whole again, and the edit is {kept.name}")
         self._restore()
 

@@ -19,6 +19,7 @@ from async_rl.config.schema import Config
 from async_rl.config.validation import validate_stored
 from async_rl.errors import BadInput
 from async_rl.paths import user_path
+from async_rl.storage.atomic import is_stored
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.provenance import is_from_another_version
 from async_rl.storage.run_folder import RunFolder
@@ -110,7 +111,7 @@ def _stored_config(run: RunFolder) -> Config | None:
     """From the checkpoint if it can be read, since config.yaml may have been edited."""
     with suppress(BadInput):
         return Checkpoint.load(run.latest).config
-    return validate_stored(read_file(run.config)) if run.config.exists() else None
+    return validate_stored(read_file(run.config)) if is_stored(run.config) else None
 
 
 def _keys_in(name: str) -> list[str]:

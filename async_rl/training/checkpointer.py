@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from async_rl.config.schema import Config
+from async_rl.storage.atomic import is_stored
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.run_folder import RunFolder
@@ -88,7 +89,7 @@ class Checkpointer:
             self._unsaved_best = None
 
     def _make_way(self, earlier: Earlier) -> None:
-        if earlier.best_is_outdated and self._folder.best.exists():
+        if earlier.best_is_outdated and is_stored(self._folder.best):
             self._folder.best.rename(self._folder.unused_name(self._folder.best.with_stem("best_under_earlier_rules")))
         self._keep_previous(earlier)
 

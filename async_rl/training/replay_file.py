@@ -10,7 +10,7 @@ import numpy as np
 
 from async_rl.config.schema import Config
 from async_rl.plugins import lasting_name
-from async_rl.storage.atomic import replacing
+from async_rl.storage.atomic import is_stored, replacing
 from async_rl.storage.run_folder import RunFolder
 from learners.algorithms.off_policy import OffPolicyAlgorithm
 from networks.settings import Rule
@@ -37,7 +37,7 @@ class ReplayFile:
         self._due = time.monotonic() + self._period
 
     def load(self) -> None:
-        if not self._path.exists():
+        if not is_stored(self._path):
             return
         try:
             with np.load(self._path, allow_pickle=False) as arrays:

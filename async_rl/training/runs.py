@@ -16,6 +16,7 @@ from async_rl.config.resolve import ConfigSource, amend, given_values, is_word, 
 from async_rl.config.schema import Config
 from async_rl.config.validation import validate
 from async_rl.errors import BadInput, about_key
+from async_rl.storage.atomic import is_stored
 from async_rl.storage.checkpoint import Checkpoint
 from async_rl.storage.progress import Progress
 from async_rl.storage.provenance import is_from_another_version
@@ -78,7 +79,7 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], launch: Launch) ->
     path, wanted = checkpoint_path(run, latest=True), overrides.get("run_dir")
     home = RunFolder.around(path)
     is_latest = (
-        path.name == "latest.pt" and (home.is_used or path.exists()) and path.absolute().parent.name == "checkpoints"
+        path.name == "latest.pt" and (home.is_used or is_stored(path)) and path.absolute().parent.name == "checkpoints"
     )
     if is_latest and (wanted is None or RunFolder(wanted).path.resolve() == home.path):
         with home.claimed() as folder:
@@ -88,7 +89,7 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], launch: Launch) ->
     progress.best_score = None  # the best weights stay behind
     with RunFolder.for_new_run(config).claimed() as folder:
         folder.refuse_if_used()
-        if home.difference.exists():  # it keeps the run on ale-py
+        if is_stored(home.difference):  # it keeps the run on ale-py
             shutil.copy(home.difference, folder.difference)
         return run_and_narrate(Launcher(folder, config, checkpoint.spec, network, progress, launch), [])
 
@@ -132,7 +133,7 @@ def _resume_in_place(
 
 
 def _read_best(folder: RunFolder) -> Checkpoint | None:
-    if not folder.best.exists():
+    if not is_stored(folder.best):
         return None
     try:
         return Checkpoint.load(folder.best)
@@ -145,7 +146,7 @@ def _read_best(folder: RunFolder) -> Checkpoint | None:
 
 
 def _notice_edited_config(folder: RunFolder, stored: Config, config: Config) -> None:
-    if not folder.config.exists():
+    if not is_stored(folder.config):
         return
     try:
         written = validate(read_file(folder.config), plugins.algorithm_class(config.algorithm))

@@ -12,7 +12,7 @@ from typing import Any
 
 from async_rl.config.schema import Config
 from async_rl.errors import BadInput
-from async_rl.storage.atomic import write_atomically
+from async_rl.storage.atomic import is_stored, write_atomically
 from async_rl.storage.run_folder import RunFolder
 
 _PROJECT = "async-rl"
@@ -104,7 +104,7 @@ class Tracker:
     def _connect(self, folder: RunFolder, config: Config, client: type[_Client]) -> None:
         file = folder.path / f"{self._name}_id.txt"
         keys = {key: value for key, value in config.plain_values().items() if key not in config.unused_keys}
-        self._client = client(folder, keys, file.read_text().strip() if file.exists() else None)
+        self._client = client(folder, keys, file.read_text().strip() if is_stored(file) else None)
         write_atomically(file, f"{self._client.id}\n".encode())
 
     def _try(self, call: Callable[[], None]) -> None:
