@@ -93,8 +93,8 @@ def measure(rows: Sequence[Row], seconds: float, rounds: int) -> dict[str, list[
             print(f"round {round_number} of {rounds}: {row.name}", file=sys.stderr)
             try:
                 samples[row.name].append(row.measure(seconds))
-            except subprocess.CalledProcessError as error:
-                print(f"{error.stderr or ''}{row.name} failed with exit status {error.returncode}", file=sys.stderr)
+            except (OSError, subprocess.CalledProcessError) as error:
+                print(f"{getattr(error, 'stderr', None) or ''}{row.name} failed: {error}", file=sys.stderr)
                 del samples[row.name]
     return samples
 

@@ -1,7 +1,6 @@
 """A virtual environment for each peer, since their requirements conflict with ours and with each other's."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,9 +21,7 @@ def peer_python(peer: str) -> Path:
     if installed.exists() and installed.read_text() == requirements.read_text():
         return python
 
-    if not shutil.which(PYTHON):
-        raise SystemExit(f"The peers need Python 3.11, and {PYTHON} was not found; set PEER_PYTHON to its path")
-    print(f"installing {requirements.name} into {folder.name}", file=sys.stderr)
+    print(f"installing {requirements.name} into {folder.name}, with {PYTHON} (set by PEER_PYTHON)", file=sys.stderr)
     subprocess.run([PYTHON, "-m", "venv", "--clear", folder], check=True)
     # Compiling all of torch would take longer than the benchmark does.
     install = [str(python), "-m", "pip", "install", "--no-compile", "--requirement", str(requirements)]
